@@ -1,0 +1,1 @@
+"""Automatic model selection for imbalanced data."""
