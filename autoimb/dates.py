@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from autoimb.errors import InputError
@@ -56,6 +57,7 @@ _DAY_AND_MONTH = re.compile(r"%d\W+%m|%m\W+%d")
 _STARTS_WITH_EITHER = r"(?:[A-Za-z]+,? )?\d\d?[-/.] ?\d"
 #: pandas also takes a bare year for ISO 8601.
 _STARTS_AS_ISO = r"\d{4}(?:-\d\d|\d{4})"
+_ENDS_WITH_ZONE = r"[T ].*[-+Z]"
 
 
 def find_date_format(values: pd.Series, name: str, preferred: str | None = None) -> str | None:
@@ -78,8 +80,8 @@ def parse_dates(values: pd.Series, name: str, date_format: str | None = None) ->
     if values.dtype == _UNIT:
         return values
     if values.dtype.kind == "M":
-        missing = {"na_value": _NO_DATE} if isinstance(values.dtype, pd.ArrowDtype) else {}
-        dates = values.to_numpy(dtype=_UNIT, **missing)
+        in_arrow = isinstance(values.dtype, pd.ArrowDtype)
+        dates = np.asarray(pa.array(values), _UNIT) if in_arrow else values.to_numpy(_UNIT)
     else:
         codes, texts = _distinct(values)
         dates = np.append(_parse_texts(texts, name, date_format), _NO_DATE)[codes]
@@ -115,7 +117,7 @@ def _first_present(values: Iterable[object]) -> str | None:
 def _distinct(values: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
     """The distinct values as text, and each row's position among them, which is -1 where it is missing."""
     codes, uniques = pd.factorize(values)
-    texts = pd.Series(uniques).astype("string[pyarrow]").str.strip()
+    texts = pd.Series(uniques, dtype=uniques.dtype).astype("string[pyarrow]").str.strip()
     if uniques.dtype.kind == "f":
         texts = texts.str.removesuffix(".0")
     present = ~texts.str.lower().isin(_ABSENT).to_numpy(bool)
@@ -197,15 +199,24 @@ def _reads_some(texts: pd.Series, date_format: str) -> bool:
 
 
 def _read_strictly(texts: pd.Series, date_format: str) -> Dates:
-    # pandas reads "now" and "today" under any format.
-    plausible = texts.str.match(_STARTS_AS_ISO) if date_format == ISO else ~texts.isin(["now", "today"])
+    if date_format != ISO:
+        # pandas reads these two words under any format.
+        return _to_datetime(texts.mask(texts.isin(["now", "today"])), date_format)
+    texts = texts.where(texts.str.match(_STARTS_AS_ISO))
+    # Read apart, because pandas 2 lends a value's zone to the zone-less ones after it.
+    zoned = texts.str.contains(_ENDS_WITH_ZONE, na=False).to_numpy(bool)
+    dates = _to_datetime(texts.mask(zoned), ISO)
+    if zoned.any():
+        dates[zoned] = _to_datetime(texts[zoned], ISO)
+    return dates
+
+
+def _to_datetime(texts: pd.Series, date_format: str) -> Dates:
     try:
-        dates = pd.to_datetime(
-            texts.where(plausible), format=date_format, utc=True, errors="coerce", cache=False
-        )
+        dates = pd.to_datetime(texts, format=date_format, utc=True, errors="coerce", cache=False)
     except (ValueError, re.error) as error:
         raise InputError(f"{date_format!r} is not a date format. Write one such as '%d/%m/%Y'.") from error
-    return np.array(dates.to_numpy(dtype=_UNIT))
+    return np.array(dates.to_numpy(_UNIT))
 
 
 def _read_one(text: str, date_format: str) -> datetime | None:
