@@ -9,6 +9,7 @@ import pandas as pd
 MISSING = frozenset({"", "n/a", "#n/a", "nan", "<na>", "null", "nat", "?", "\\n"})
 #: Missing among numbers and dates. Among categories they can be real: NA is Namibia, "none" an answer.
 MAYBE_MISSING = frozenset({"na", "n.a.", "none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"})
+MAYBE_MISSING |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 #: Folded spellings of the two truth values.
 TRUTH = {"true": 1.0, "false": 0.0}
 

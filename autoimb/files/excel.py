@@ -1,0 +1,78 @@
+"""Excel and OpenDocument workbooks."""
+
+import warnings
+from collections.abc import Collection
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from autoimb.errors import AutoImbWarning, InputError
+from autoimb.files.cells import batches_of
+from autoimb.files.dialect import Dialect
+from autoimb.files.grid import Grid
+from autoimb.files.header import find_header, unique_names, warn_of_title
+from autoimb.files.source import Source
+
+_SAMPLE_ROWS = 200
+#: Excel holds every number as a float, and keeps 15 digits.
+_LARGEST_WHOLE = 1e15
+
+
+def excel_grid(source: Source, dialect: Dialect, known: Collection[str]) -> Grid:
+    """The first sheet, as text: one column may mix typed cells with numbers and dates keyed in as text."""
+    sheet = _first_sheet(source)
+    rows = {
+        number: [_text(cell, dialect.decimal or ".") for cell in row] for number, row in enumerate(sheet, 1)
+    }
+    filled = [number for number, row in rows.items() if any(row)]
+    if not filled:
+        raise InputError(
+            f"There is nothing in {source.name}. It needs a row of column names, and then the rows."
+        )
+    position = find_header([rows[number] for number in filled[:_SAMPLE_ROWS]], known)
+    header = filled[position]
+    if position:
+        warn_of_title(source.name, f"row {header}")
+    margin = min(
+        next(index for index, cell in enumerate(rows[number]) if cell) for number in filled[position:]
+    )
+    names = unique_names(rows[header][margin:])
+    body = filled[position + 1 :] if len(names) > 1 else range(header + 1, filled[-1] + 1)
+    return Grid(
+        names,
+        batches=lambda: batches_of((rows[number][margin:] for number in body), names),
+        place=lambda row: f"row {body[row]} of {source.name}",
+    )
+
+
+def _first_sheet(source: Source) -> list[list[object]]:
+    """The cells of the first visible sheet that has any."""
+    try:
+        with source.path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+        names = [
+            sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
+        ]
+        sheets = (sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height)
+        first, second = next(sheets, None), next(sheets, None)
+    except CalamineError as error:
+        raise InputError(
+            f"Cannot read {source.name} as a workbook ({error}). Save it again, or as CSV."
+        ) from error
+    if first is None:
+        return []
+    if second is not None:
+        message = (
+            f"Only the sheet {first.name!r} of {source.name} is read. To use another, move it to the front."
+        )
+        warnings.warn(message, AutoImbWarning, stacklevel=2)
+    return [list(row) for row in first.to_python(skip_empty_area=False)]
+
+
+def _text(cell: object, decimal: str) -> str:
+    if not isinstance(cell, float):
+        return str(cell).strip()
+    return (
+        str(int(cell))
+        if cell.is_integer() and abs(cell) < _LARGEST_WHOLE
+        else repr(cell).replace(".", decimal)
+    )

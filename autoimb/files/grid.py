@@ -1,0 +1,62 @@
+"""What the reader of each file format hands on."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from autoimb.errors import AutoImbWarning
+from autoimb.files.cells import no_rows
+from autoimb.files.notation import is_number, present
+
+_TOTALS = frozenset({"total", "totals", "grand total", "sum"})
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A file's cells under their column names, before any is taken for a number."""
+
+    names: list[str]
+    #: Reads the rows afresh at each call, in one batch or more.
+    batches: Callable[[], Iterator[pa.RecordBatch]]
+    #: Where a user finds the row at this position, such as "line 12 of 'train.csv'".
+    place: Callable[[int], str]
+    #: The decimal mark that the kind of file suggests.
+    usual_decimal: str | None = "."
+    #: The first rows, as evidence for another mark.
+    sample: Sequence[Sequence[str]] = ()
+    #: Whether the file stores its columns' types, so that text is meant as text.
+    typed: bool = False
+
+
+def body_of(grid: Grid) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Each batch with the position of its first row: at least one batch, and no closing row of totals."""
+    start, last = 0, None
+    for batch in grid.batches():
+        if last is None or not len(last):
+            last = batch
+        elif len(batch) > 2:
+            yield start, last
+            start, last = start + len(last), batch
+        else:
+            # A row of totals is told from the rows above it.
+            last = pa.Table.from_batches([last, batch]).combine_chunks().to_batches()[0]
+    if last is not None and not grid.typed and _ends_with_totals(last):
+        place = grid.place(start + len(last) - 1)
+        warnings.warn(f"The row of totals in {place} is left out.", AutoImbWarning, stacklevel=2)
+        last = last[:-1]
+    yield start, no_rows(grid.names) if last is None else last
+
+
+def _ends_with_totals(batch: pa.RecordBatch) -> bool:
+    if len(batch) < 3:
+        return False
+    labels = batch.column(0)
+    label, *others = (column[-1].as_py() for column in batch.columns)
+    if (label or "").lower().rstrip(":") not in _TOTALS or pc.any(pc.equal(labels[:-1], label)).as_py():
+        return False
+    sums = present(others)
+    out_of_place = None in others or is_number(labels[0].as_py() or "")
+    return out_of_place and bool(sums) and all(map(is_number, sums))

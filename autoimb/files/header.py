@@ -1,0 +1,57 @@
+"""Finding the row of column names among a file's first rows."""
+
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+from autoimb.errors import AutoImbWarning
+from autoimb.files.notation import is_number
+from autoimb.spelling import fold
+
+Row = Sequence[str]
+
+
+def find_header(rows: Sequence[Row], known: Collection[str]) -> int:
+    """The position of the header among these non-empty rows, helped by any `known` column names."""
+    width = len({position for row in rows[len(rows) // 2 :] for position, cell in enumerate(row) if cell})
+    first_full = next((index for index, row in enumerate(rows) if not _is_title(row, width)), 0)
+    guess = first_full if first_full and _could_be_names(rows[first_full], rows[first_full - 1]) else 0
+    return max(range(first_full + 1), key=lambda index: (count_known(rows[index], known), index == guess))
+
+
+def count_known(row: Row, known: Collection[str]) -> int:
+    return len(set(map(fold, known)).intersection(map(fold, row))) if known else 0
+
+
+def unique_names(header: Iterable[str]) -> list[str]:
+    """The names, with empty and repeated ones filled in as `pandas.read_csv` does."""
+    written = [name.strip() for name in header]
+    names = [name or f"Unnamed: {position}" for position, name in enumerate(written)]
+    taken = set(names)
+    seen: Counter[str] = Counter()
+    for position in sorted(range(len(names)), key=lambda position: not written[position]):
+        name = names[position]
+        while seen[name] and names[position] in taken:
+            names[position] = f"{name}.{seen[name]}"
+            seen[name] += 1
+        seen[name] = seen[name] or 1
+        taken.add(names[position])
+    return names
+
+
+def warn_of_title(source_name: str, place: str) -> None:
+    message = f"The column names of {source_name} are taken from {place}; what stands above is skipped."
+    warnings.warn(message, AutoImbWarning, stacklevel=2)
+
+
+def _is_title(row: Row, width: int) -> bool:
+    filled = sum(map(bool, row))
+    return filled * 2 <= width or (filled < width and row[0].startswith("#"))
+
+
+def _could_be_names(row: Row, above: Row) -> bool:
+    """Names may be numbers, such as years, but then the line above must be too short to be the header."""
+    numbers = [is_number(cell) for cell in row if cell]
+    if len(above) < len(row):
+        return not all(numbers)
+    return not any(numbers) and not above[-1]

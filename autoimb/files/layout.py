@@ -1,0 +1,98 @@
+"""The shape of a text file, found from its first lines: the separator, the header and the rows' width."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from autoimb.errors import InputError
+from autoimb.files.header import Row, count_known, find_header, unique_names
+
+#: For a file of one column, whose commas are part of its values.
+NO_SEPARATOR = "\x1f"
+
+_SEPARATORS = ",;\t|"
+_BINARY = re.compile(r"[\x00-\x08\x0e-\x1a]")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    #: The line on which the header ends, counted from 1.
+    header_line: int
+    has_title: bool
+    #: The first rows below the header, without ragged ones.
+    sample: list[Row]
+
+
+def find_layout(lines: list[str], name: str, separator: str | None, known: Collection[str]) -> Layout:
+    """The layout that explains the most of these lines. `known` names are expected in the header."""
+    layouts = [_layout(lines, candidate, known) for candidate in separator or _SEPARATORS]
+    if not all(layouts):
+        raise InputError(f"There is nothing in {name}. It needs a line of column names, and then the rows.")
+    best = _choose([layout for layout in layouts if layout], name, known)
+    if separator is None and _is_one_column(best, lines, known):
+        best = _layout(lines, NO_SEPARATOR, known) or best
+    if _BINARY.search("".join(best.names)):
+        raise not_text(name)
+    return best
+
+
+def not_text(name: str) -> InputError:
+    return InputError(
+        f"Cannot read {name} as CSV, Parquet or Excel. If it is text, give its encoding with --encoding."
+    )
+
+
+def _layout(lines: list[str], separator: str, known: Collection[str]) -> Layout | None:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    numbered = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    by_line: dict[int, Row] = {line: row for line, row in numbered if any(row)}
+    if not by_line:
+        return None
+    rows = list(by_line.values())
+    position = find_header(rows, known)
+    header, body = rows[position], rows[position + 1 :]
+    width = _width(header, body)
+    names = unique_names([*header, *[""] * width][:width])
+    return Layout(
+        separator, names, list(by_line)[position], position > 0, [r for r in body if len(r) == width]
+    )
+
+
+def _width(header: Row, body: list[Row]) -> int:
+    """The header's width, unless it differs from the rows' only by a separator at the end of the line."""
+    if not body:
+        return len(header)
+    ((usual, _),) = Counter(map(len, body)).most_common(1)
+    shared = min(usual, len(header))
+    return len(header) if any(any(row[shared:]) for row in [header, *body]) else usual
+
+
+def _choose(layouts: list[Layout], name: str, known: Collection[str]) -> Layout:
+    def merit(layout: Layout) -> tuple[int, bool, bool, int, int]:
+        width = len(layout.names)
+        return count_known(layout.names, known), width > 1, *_fit(layout), width
+
+    best, *others = sorted(layouts, key=merit, reverse=True)
+    if others and len(best.names) > 1 and merit(others[0]) == merit(best):
+        raise InputError(
+            f"The columns of {name} may be separated by {best.separator!r} or by {others[0].separator!r}. "
+            "Say which with --separator."
+        )
+    return best
+
+
+def _fit(layout: Layout) -> tuple[bool, int]:
+    return bool(layout.sample) or not layout.has_title, len(layout.sample)
+
+
+def _is_one_column(layout: Layout, lines: list[str], known: Collection[str]) -> bool:
+    """Whether the layout has no separator, or only one that some values of a single column happen to hold."""
+    if len(layout.names) == 1:
+        return True
+    below = sum(bool(line.strip()) for line in lines[layout.header_line :])
+    lone = sum(bool(line.strip()) and layout.separator not in line for line in lines[layout.header_line :])
+    return layout.has_title and not count_known(layout.names, known) and lone * 2 >= below
