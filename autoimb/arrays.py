@@ -1,0 +1,44 @@
+"""Names for the arrays that travel between modules, and the arithmetic on probabilities that they share."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+#: Encoded rows: float32, one row per table row, with no missing or infinite value.
+Matrix: TypeAlias = NDArray[Any]
+#: Probabilities of shape (classes, rows). NumPy reduces over a short first axis far faster than a short last.
+Proba: TypeAlias = NDArray[Any]
+
+#: The least probability, so that logarithms stay finite.
+TINY = 1e-15
+
+
+def log(proba: Array) -> Array:
+    logs: Array = np.log(np.maximum(proba, TINY, dtype=np.float64))
+    return logs
+
+
+def softmax(logits: Array) -> Proba:
+    """Probabilities from one row of logits per class, or from the second class's log-odds alone."""
+    if len(logits) == 1:
+        logits = np.concatenate([np.zeros_like(logits), logits])
+    odds = np.exp(logits - logits.max(axis=0), dtype=np.float64)
+    proba: Proba = odds / odds.sum(axis=0)
+    return proba
+
+
+def one_hot(y: Array, n_classes: int) -> Proba:
+    truth: Proba = y == np.arange(n_classes)[:, None]
+    return truth
+
+
+def divide(above: Any, below: Any) -> Array:
+    """The ratio, or zero where the divisor is zero."""
+    return np.asarray(above * (below != 0) / np.where(below != 0, below, 1))
+
+
+def spaced(n_rows: int, most: int) -> slice:
+    """Evenly spaced rows, `most` of them or fewer."""
+    return slice(None, None, max(1, -(-n_rows // most)))

@@ -1,0 +1,229 @@
+"""Learners that deal with imbalance by themselves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from imblearn.ensemble import (
+    BalancedBaggingClassifier,
+    BalancedRandomForestClassifier,
+    EasyEnsembleClassifier,
+    RUSBoostClassifier,
+)
+from sklearn.cluster import KMeans
+from sklearn.ensemble import AdaBoostClassifier, IsolationForest
+from sklearn.tree import DecisionTreeClassifier
+
+from autoimb.arrays import Array, one_hot, spaced
+from autoimb.learners.base import BuiltIn, Task, fit_weighted
+from autoimb.learners.boosting import fit_lightgbm
+from autoimb.learners.forests import FOREST_SPACE, TREES, flatten, forest_settings, grow
+from autoimb.models.base import Mean, Model, Regrouped
+from autoimb.models.trees import Trees
+
+#: A balanced sample keeps at least this many rows of each class that has them.
+LEAST_ROWS = 10
+_BOOSTER: dict[str, Any] = {"learning_rate": 0.1, "reg_lambda": 1.0, "subsample": 0.8}
+
+
+def _quotas(task: Task, majority: float = 1.0) -> dict[int, int]:
+    """Rows of each class in one member's sample: at most `majority` times the smallest class's."""
+    counts = np.bincount(task.y)
+    most = max(LEAST_ROWS, int(majority * counts.min()))
+    return {code: min(int(count), most) for code, count in enumerate(counts)}
+
+
+def _even(task: Task) -> Array:
+    return np.full(task.n_classes, 1 / task.n_classes)
+
+
+def fit_balanced_random_forest(
+    task: Task, stages: Sequence[int], colsample: float = 0.3, min_samples_leaf: int = 1, majority: float = 2.0
+) -> Iterator[Model]:
+    forest = BalancedRandomForestClassifier(
+        sampling_strategy=_quotas(task, majority),
+        replacement=True,
+        bootstrap=False,
+        warm_start=True,
+        random_state=task.seed,
+        **forest_settings(task, colsample, min_samples_leaf),
+    )
+    for trees in grow(forest, task, stages):
+        yield flatten(trees, _even(task))
+
+
+def fit_balanced_bagging(
+    task: Task, stages: Sequence[int], colsample: float = 0.8, min_samples_leaf: int = 1, majority: float = 2.0
+) -> Iterator[Model]:
+    bagging = BalancedBaggingClassifier(
+        DecisionTreeClassifier(**forest_settings(task, colsample, min_samples_leaf)),
+        sampling_strategy=_quotas(task, majority),
+        replacement=True,
+        bootstrap=False,  # The sampler draws with replacement, and never loses a class as a bootstrap may.
+        warm_start=True,
+        random_state=task.seed,
+    )
+    for members in grow(bagging, _unweighted(task), stages):
+        yield flatten([member[-1] for member in members], _even(task))
+
+
+def _unweighted(task: Task) -> Task:
+    """Rows drawn by weight within each class, for ensembles whose samplers cannot carry weights."""
+    if np.ptp(task.weight) == 0:
+        return task
+    rng = np.random.default_rng(task.seed)
+    members = [np.flatnonzero(task.y == code) for code in range(task.n_classes)]
+    drawn = [rng.choice(rows, len(rows), p=task.weight[rows] / task.weight[rows].sum()) for rows in members]
+    rows = np.concatenate(drawn)
+    return replace(task, X=task.X[rows], y=task.y[rows], weight=np.ones(len(rows)))
+
+
+def _votes(boosters: Sequence[Any], n_classes: int) -> Trees:
+    """Fitted AdaBoost models as one set of trees, each leaf holding its weighted vote."""
+    voters = [
+        (tree.tree_, weight / booster.estimator_weights_.sum() * len(booster.estimators_))
+        for booster in boosters
+        for tree, weight in zip(booster.estimators_, booster.estimator_weights_, strict=False)
+    ]
+    values = [weight * one_hot(tree.value[:, 0].argmax(axis=1), n_classes).T for tree, weight in voters]
+    return Trees.of([tree for tree, _ in voters], values, are_logits=True)
+
+
+def fit_easy_ensemble(task: Task, stages: Sequence[int], depth: int = 2, rounds: int = 12) -> Iterator[Model]:
+    task = _unweighted(task)
+    ensemble = EasyEnsembleClassifier(
+        estimator=AdaBoostClassifier(DecisionTreeClassifier(max_depth=depth), n_estimators=rounds),
+        sampling_strategy=_quotas(task),
+        warm_start=True,
+        random_state=task.seed,
+    )
+    for members in grow(ensemble, task, stages):
+        yield _votes([member[-1] for member in members], task.n_classes)
+
+
+def fit_rusboost(
+    task: Task, _: Sequence[None], depth: int = 3, rounds: int = 40, learning_rate: float = 0.2
+) -> Iterator[Model]:
+    booster = RUSBoostClassifier(
+        DecisionTreeClassifier(max_depth=depth),
+        n_estimators=rounds,
+        learning_rate=learning_rate,
+        sampling_strategy=_quotas(task),
+        random_state=task.seed,
+    )
+    yield _votes([fit_weighted(booster, task)], task.n_classes)
+
+
+def majority_chunks(y: Array, n_chunks: int, seed: int) -> list[Array]:
+    """Rows for each model: all the smaller classes, and a part of the largest, of sizes 1 : 2 : 3 and so on."""
+    is_majority = y == np.bincount(y).argmax()
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(is_majority))
+    ends = np.cumsum(np.arange(1, n_chunks + 1))
+    parts = np.split(shuffled, len(shuffled) * ends[:-1] // ends[-1])
+    return [np.append(np.flatnonzero(~is_majority), part) for part in parts if len(part)]
+
+
+def fit_majority_chunks(task: Task, stages: Sequence[int], chunks: int = 4, num_leaves: int = 8) -> Iterator[Model]:
+    parts = [
+        replace(task, X=task.X[rows], y=task.y[rows], weight=task.weight[rows], seed=task.seed + index)
+        for index, rows in enumerate(majority_chunks(task.y, chunks, task.seed))
+    ]
+    runs = [fit_lightgbm(part, stages, num_leaves=num_leaves, **_BOOSTER) for part in parts]
+    for models in zip(*runs, strict=True):
+        yield Mean(models)
+
+
+def fit_majority_subclasses(
+    task: Task, stages: Sequence[int], subclasses: int = 3, num_leaves: int = 8
+) -> Iterator[Model]:
+    majority = np.bincount(task.y).argmax()
+    rows = task.X[task.y == majority]
+    clusters = KMeans(min(subclasses, len(rows)), n_init=1, max_iter=20, random_state=task.seed)
+    found = clusters.fit(rows[spaced(len(rows), 5_000)]).predict(rows)
+    finer = task.y.astype(int) * subclasses
+    finer[task.y == majority] += found
+    kept, codes = np.unique(finer, return_inverse=True)
+    belongs = one_hot(kept // subclasses, task.n_classes).astype(float)
+    for model in fit_lightgbm(replace(task, y=codes), stages, num_leaves=num_leaves, **_BOOSTER):
+        yield Regrouped(model, belongs)
+
+
+def fit_anomaly(task: Task, _: Sequence[None], max_samples: int = 256) -> Iterator[Model]:
+    """An isolation forest of the largest class. The sooner a row is isolated, the likelier any other class."""
+    majority = np.bincount(task.y).argmax()
+    usual = task.y == majority
+    forest = IsolationForest(n_estimators=64, max_samples=min(max_samples, usual.sum()), random_state=task.seed)
+    forest.fit(task.X[usual], sample_weight=task.weight[usual])
+    trees = [tree.tree_ for tree in forest.estimators_]
+    is_majority = np.arange(task.n_classes) == majority
+    # A leaf of n rows stands for a subtree about 2 ln(n) deep.
+    depths = [tree.compute_node_depths() + 2 * np.log(tree.n_node_samples) for tree in trees]
+    yield Trees.of(trees, [np.outer(depth - np.log2(max_samples), is_majority) for depth in depths], True)
+
+
+_MAJORITY = {"majority": (1.0, 10.0, "log")}
+_LEAVES = {"num_leaves": (4, 32, "log")}
+_ROUNDS = (25, 50, 100, 200)
+
+LEARNERS = [
+    BuiltIn(
+        "balanced_bagging",
+        fit_balanced_bagging,
+        FOREST_SPACE | _MAJORITY,
+        staged="trees",
+        stages=TREES[:3],
+        seconds=lambda shape: 0.08 + 2e-7 * shape.cells + 1e-5 * shape.smallest * shape.columns,
+        balances=True,
+    ),
+    BuiltIn(
+        "balanced_random_forest",
+        fit_balanced_random_forest,
+        FOREST_SPACE | _MAJORITY,
+        staged="trees",
+        stages=TREES,
+        seconds=lambda shape: 0.06 + 1e-7 * shape.cells + 5e-6 * shape.smallest * shape.columns,
+        balances=True,
+    ),
+    BuiltIn(
+        "easy_ensemble",
+        fit_easy_ensemble,
+        {"depth": (1, 4), "rounds": (6, 24, "log")},
+        staged="members",
+        stages=(4, 8, 16),
+        seconds=lambda shape: 0.08 + 5e-8 * shape.cells + 2e-5 * shape.smallest * shape.columns,
+        balances=True,
+    ),
+    BuiltIn(
+        "rusboost",
+        fit_rusboost,
+        {"depth": (1, 5), "rounds": (15, 60, "log"), "learning_rate": (0.05, 0.5, "log")},
+        seconds=lambda shape: 0.15 + 5e-7 * shape.cells + 2e-5 * shape.smallest * shape.columns,
+        balances=True,
+    ),
+    BuiltIn(
+        "majority_chunks",
+        fit_majority_chunks,
+        {"chunks": (2, 6)} | _LEAVES,
+        staged="rounds",
+        stages=_ROUNDS,
+        seconds=lambda shape: (0.015 + 8e-8 * shape.cells) * shape.outputs,
+        balances=True,
+    ),
+    BuiltIn(
+        "majority_subclasses",
+        fit_majority_subclasses,
+        {"subclasses": (2, 6)} | _LEAVES,
+        staged="rounds",
+        stages=_ROUNDS,
+        seconds=lambda shape: (0.006 + 5e-8 * shape.cells) * (shape.classes + 3),
+        balances=True,
+    ),
+    BuiltIn(
+        "anomaly",
+        fit_anomaly,
+        {"max_samples": (64, 1024, "log")},
+        seconds=lambda shape: 0.08 + 3e-8 * shape.cells,
+        balances=True,
+    ),
+]

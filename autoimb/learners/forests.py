@@ -1,0 +1,96 @@
+"""A decision tree, and forests of them."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from autoimb.arrays import Array
+from autoimb.learners.base import BuiltIn, Task, fit_weighted
+from autoimb.models.base import Model
+from autoimb.models.trees import Trees
+
+TREES = (24, 48, 96, 192)
+#: Trees grown between two looks at the clock, on a table of `STEP_CELLS` cells.
+STEP, STEP_CELLS = 24, 100_000
+#: How far a leaf is pulled to the class shares, so that no probability is 0 and log-odds stay useful.
+SHRINK = 0.03
+#: Bounds a model's size, however many rows there are.
+MAX_LEAVES = 1_000
+#: A wide table's splits each see at most about this many columns.
+MOST_COLUMNS = 60
+
+
+def flatten(fitted: Sequence[Any], shares: Array) -> Trees:
+    """The mean of fitted decision trees that each saw every class."""
+    held = slice(1, None) if len(shares) == 2 else slice(None)
+    values = [((1 - SHRINK) * tree.tree_.value[:, 0] + SHRINK * shares)[:, held] for tree in fitted]
+    return Trees.of([tree.tree_ for tree in fitted], values)
+
+
+def grow(forest: Any, task: Task, stages: Sequence[int]) -> Iterator[Sequence[Any]]:
+    """Add members to a warm-started ensemble in steps, and yield them at each stage."""
+    step, done = max(2, min(STEP, STEP * STEP_CELLS // task.X.size)), 0
+    for n_trees in stages:
+        while done < n_trees and not (done and task.stop()):
+            done = min(n_trees, done + step)
+            fit_weighted(forest.set_params(n_estimators=done), task)
+        yield forest.estimators_
+
+
+def forest_settings(task: Task, colsample: float, min_samples_leaf: int) -> dict[str, Any]:
+    n_rows, n_columns = task.X.shape
+    return {
+        "max_features": max(1, round(colsample * min(n_columns, 2 * MOST_COLUMNS))),
+        "min_samples_leaf": min(min_samples_leaf, 1 + n_rows // 20),
+        "max_leaf_nodes": MAX_LEAVES if n_rows > 10 * MAX_LEAVES else None,
+        "criterion": "entropy",
+    }
+
+
+def fit_forest(
+    kind: Any, task: Task, stages: Sequence[int], colsample: float = 0.3, min_samples_leaf: int = 2
+) -> Iterator[Model]:
+    forest = kind(warm_start=True, random_state=task.seed, **forest_settings(task, colsample, min_samples_leaf))
+    for trees in grow(forest, task, stages):
+        yield flatten(trees, task.shares)
+
+
+def fit_tree(task: Task, _: Sequence[None], max_leaf_nodes: int = 8, min_samples_leaf: int = 5) -> Iterator[Model]:
+    tree = DecisionTreeClassifier(
+        criterion="entropy",
+        max_leaf_nodes=max_leaf_nodes,
+        min_samples_leaf=min(min_samples_leaf, 1 + len(task.y) // 20),
+        random_state=task.seed,
+    )
+    yield flatten([fit_weighted(tree, task)], task.shares)
+
+
+FOREST_SPACE = {"colsample": (0.1, 0.9), "min_samples_leaf": (1, 30, "log")}
+
+LEARNERS = [
+    BuiltIn(
+        "tree",
+        fit_tree,
+        {"max_leaf_nodes": (3, 16, "log"), "min_samples_leaf": (3, 100, "log")},
+        seconds=lambda shape: 0.002 + 3e-7 * shape.cells,
+    ),
+    BuiltIn(
+        "random_forest",
+        partial(fit_forest, RandomForestClassifier),
+        FOREST_SPACE,
+        staged="trees",
+        stages=TREES,
+        seconds=lambda shape: 0.02 + 1.5e-6 * shape.rows * min(shape.columns, 2 * MOST_COLUMNS),
+    ),
+    BuiltIn(
+        "extra_trees",
+        partial(fit_forest, ExtraTreesClassifier),
+        FOREST_SPACE,
+        staged="trees",
+        stages=TREES,
+        seconds=lambda shape: 0.015 + 6e-7 * shape.rows * min(shape.columns, 2 * MOST_COLUMNS),
+    ),
+]

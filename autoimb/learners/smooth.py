@@ -1,0 +1,178 @@
+"""Logistic regression on the columns, on splines or on a kernel; and a neural network."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.neural_network import MLPClassifier
+
+from autoimb.arrays import Array, Matrix, divide, one_hot, spaced
+from autoimb.learners.base import BuiltIn, Task
+from autoimb.models.base import Model
+from autoimb.models.network import Bumps, Network, Ramps, with_basis
+
+#: Rows enough to place knots and centres.
+SAMPLE_ROWS = 3_000
+MOST_RAMPS = 600
+#: A kernel's centre is the mean of this many distinct rows, so that it is no training row.
+CLUSTER_ROWS = 3
+#: Multiplications that a solver may do between two looks at the clock.
+WORK_PER_LOOK = 2e8
+MAX_ITERATIONS = 100
+
+
+def _logistic_path(task: Task, features: Array, strengths: Sequence[float]) -> Iterator[tuple[Array, Array]]:
+    """Coefficients and intercepts for each inverse penalty, each solve starting from the last."""
+    mean = features.mean(axis=0)
+    features, weight = features - mean, task.weight.astype(np.float32)
+    step = int(np.clip(WORK_PER_LOOK / (features.size * task.n_classes), 10, MAX_ITERATIONS))
+    # The solver's tolerance is on the mean loss, which is as small as the rare class is rare.
+    model = LogisticRegression(warm_start=True, max_iter=step, tol=2e-3 * task.shares.min())
+    for strength in strengths:
+        for _ in range(MAX_ITERATIONS // step):
+            model.set_params(C=strength).fit(features, task.y, sample_weight=weight)
+            if model.n_iter_[0] < step or task.stop():
+                break
+        coef = model.coef_.T.astype(np.float64)
+        yield coef, model.intercept_ - mean @ coef
+
+
+def fit_linear(task: Task, stages: Sequence[float]) -> Iterator[Model]:
+    for coef, intercept in _logistic_path(task, task.X, stages):
+        yield Network(None, [coef], [intercept])
+
+
+def _balanced_sample(task: Task) -> Matrix:
+    """Rows of every class in like numbers, as far as each has them."""
+    members = [np.flatnonzero(task.y == code) for code in range(task.n_classes)]
+    most = min(SAMPLE_ROWS // task.n_classes, max(200, 2 * min(map(len, members))))
+    return task.X[np.concatenate([rows[spaced(len(rows), most)] for rows in members])]
+
+
+def _relevance(task: Task) -> Array:
+    """How much each column alone says about the class, by its mean and its spread in each."""
+    members = one_hot(task.y, task.n_classes).astype(np.float32)
+    members /= members.sum(axis=1, keepdims=True)
+    means = members @ task.X
+    variances = np.maximum(members @ np.square(task.X) - means**2, 0)
+    spread = variances.mean(axis=0) + means.var(axis=0)
+    return np.sqrt(divide(means.var(axis=0) + np.sqrt(variances).var(axis=0), spread))
+
+
+def _ramps(task: Task, n_knots: int) -> Ramps:
+    sample = np.sort(_balanced_sample(task), axis=0)
+    knots = sample[np.linspace(0, len(sample) - 1, n_knots + 1).astype(int)].T
+    widths = np.diff(knots, axis=1)
+    rises = widths > 1e-6
+    rises &= rises.sum(axis=1, keepdims=True) > 1  # A single ramp would repeat its column.
+    by_relevance = np.argsort(-_relevance(task), kind="stable")
+    rises[by_relevance[np.cumsum(rises.sum(axis=1)[by_relevance]) > MOST_RAMPS]] = False
+    return Ramps(np.nonzero(rises)[0], knots[:, :-1][rises], 1 / widths[rises])
+
+
+def fit_spline(task: Task, stages: Sequence[float], knots: int = 6) -> Iterator[Model]:
+    ramps = _ramps(task, knots)
+    for coef, intercept in _logistic_path(task, with_basis(task.X, ramps), stages):
+        yield Network(ramps, [coef], [intercept])
+
+
+def _bumps(task: Task, n_centres: int, gamma: float, focus: float) -> Bumps:
+    rng = np.random.default_rng(task.seed)
+    stretch = (_relevance(task) + 0.02) ** focus
+    sample = _balanced_sample(task)
+    stretch = (stretch * np.sqrt(gamma / (sample.var(axis=0) @ stretch**2 + 1e-9))).astype(np.float32)
+    sample = sample[np.unique(sample @ rng.random(len(stretch)), return_index=True)[1]] * stretch
+    seeds = sample[rng.permutation(len(sample))[:n_centres]]
+    size = min(CLUSTER_ROWS, len(sample))
+    nearest = np.argpartition(euclidean_distances(seeds, sample, squared=True), size - 1, axis=1)[:, :size]
+    return Bumps(stretch, np.ascontiguousarray(sample[nearest].mean(axis=1).T))
+
+
+def fit_kernel(
+    task: Task, stages: Sequence[float], centres: int = 150, gamma: float = 1.0, focus: float = 0.5
+) -> Iterator[Model]:
+    """Kernel logistic regression by the Nystroem method, beside a lightly weighted linear part."""
+    bumps = _bumps(task, centres, gamma, focus)
+    eigenvalues, vectors = np.linalg.eigh(bumps.expand(bumps.centres.T / bumps.stretch).astype(np.float64))
+    kept = eigenvalues > 1e-3
+    whiten = (vectors[:, kept] / np.sqrt(eigenvalues[kept])).astype(np.float32)
+    linear = bumps.stretch / np.float32(4 * np.sqrt(gamma))
+    features = np.hstack([task.X * linear, bumps.expand(task.X) @ whiten])
+    for coef, intercept in _logistic_path(task, features, stages):
+        weights = np.vstack([coef[: len(linear)] * linear[:, None], whiten @ coef[len(linear) :]])
+        yield Network(bumps, [weights], [intercept])
+
+
+def fit_mlp(
+    task: Task,
+    stages: Sequence[int],
+    width: int = 64,
+    layers: int = 1,
+    alpha: float = 0.01,
+    learning_rate: float = 0.005,
+    knots: int = 0,
+) -> Iterator[Model]:
+    ramps = _ramps(task, knots) if knots else None
+    features = with_basis(task.X, ramps)
+    mean = features.mean(axis=0)
+    features, weight = features - mean, task.weight.astype(np.float32)
+    model = MLPClassifier(
+        (width,) * layers,
+        alpha=alpha,
+        batch_size=min(len(features), max(128, min(512, len(features) // 12))),
+        learning_rate_init=learning_rate,
+        random_state=np.random.RandomState(task.seed),
+    )
+    done, average = 0, None
+    for epochs in stages:
+        while done < epochs and not (done and task.stop()):
+            model.partial_fit(features, task.y, sample_weight=weight, classes=np.arange(task.n_classes))
+            done += 1
+            # A running mean of the weights does what a falling learning rate would, at any stage.
+            now = [part.astype(np.float64) for part in model.coefs_ + model.intercepts_]
+            average = [old + (new - old) * 4 / (done + 3) for old, new in zip(average or now, now, strict=True)]
+        assert average is not None
+        weights, biases = average[: layers + 1], average[layers + 1 :]
+        yield Network(ramps, weights, [biases[0] - mean @ weights[0], *biases[1:]])
+
+
+LEARNERS = [
+    BuiltIn(
+        "linear",
+        fit_linear,
+        staged="C",
+        stages=(0.01, 0.05, 0.25, 1.5, 10.0, 100.0),
+        seconds=lambda shape: 0.003 + 5e-9 * shape.cells * shape.outputs,
+    ),
+    BuiltIn(
+        "spline",
+        fit_spline,
+        {"knots": (3, 16, "log")},
+        staged="C",
+        stages=(0.01, 0.04, 0.15, 0.6, 2.5, 10.0),
+        seconds=lambda shape: 0.004 + 3e-8 * shape.cells * shape.outputs,
+    ),
+    BuiltIn(
+        "kernel",
+        fit_kernel,
+        {"centres": (60, 500, "log"), "gamma": (0.2, 8.0, "log"), "focus": (0.0, 1.5)},
+        staged="C",
+        stages=(0.3, 1.5, 7.0, 30.0, 150.0),
+        seconds=lambda shape: 0.01 + 1e-8 * shape.rows * (shape.columns + 200) * shape.outputs,
+    ),
+    BuiltIn(
+        "mlp",
+        fit_mlp,
+        {
+            "width": (24, 192, "log"),
+            "layers": (1, 2),
+            "alpha": (1e-4, 1.0, "log"),
+            "learning_rate": (0.002, 0.02, "log"),
+            "knots": [0, 4, 8],
+        },
+        staged="epochs",
+        stages=(6, 10, 16, 26, 42, 68, 110),
+        seconds=lambda shape: 0.02 + 6e-8 * shape.rows * (shape.columns + 100),
+    ),
+]

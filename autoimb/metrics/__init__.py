@@ -1,0 +1,109 @@
+"""The metrics, as objects and by name."""
+
+import json
+import re
+from collections.abc import Callable
+
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from autoimb.errors import InputError, unknown
+from autoimb.metrics.base import Metric
+from autoimb.metrics.constrained import (
+    PrecisionAtRecall,
+    RecallAtAlerts,
+    RecallAtFPR,
+    RecallAtPrecision,
+    SpecificityAtRecall,
+)
+from autoimb.metrics.cost import Cost
+from autoimb.metrics.counted import F1, F2, MCC, BalancedAccuracy, F1Macro, FBeta, GMean, Kappa
+from autoimb.metrics.scored import AveragePrecision, Brier, LogLoss, RocAuc
+from autoimb.metrics.scorer import Scorer, from_scorer
+
+__all__ = [
+    "F1",
+    "F2",
+    "MCC",
+    "AveragePrecision",
+    "BalancedAccuracy",
+    "Brier",
+    "Cost",
+    "F1Macro",
+    "FBeta",
+    "GMean",
+    "Kappa",
+    "LogLoss",
+    "Metric",
+    "PrecisionAtRecall",
+    "RecallAtAlerts",
+    "RecallAtFPR",
+    "RecallAtPrecision",
+    "RocAuc",
+    "SpecificityAtRecall",
+    "get_metric",
+]
+
+PLAIN: dict[str, Metric] = {
+    metric.name: metric
+    for metric in (F1(), F2(), F1Macro(), AveragePrecision(), RocAuc(), BalancedAccuracy())
+    + (MCC(), GMean(), Kappa(), LogLoss(), Brier())
+}
+#: Those written as name=number.
+_WITH_NUMBER: dict[str, Callable[[float], Metric]] = {"fbeta": FBeta} | {
+    f"{kind.objective}@{kind.promised}": kind
+    for kind in (RecallAtPrecision, PrecisionAtRecall, RecallAtFPR, RecallAtAlerts, SpecificityAtRecall)
+}
+_REFUSED = {
+    "accuracy": "it rewards ignoring the rare class. Use balanced_accuracy, f1 or mcc",
+    "recall": "flagging every row makes it perfect. Use recall@precision=0.9, recall@alerts=0.02 or f2",
+    "precision": "flagging one sure row makes it perfect. Use precision@recall=0.8 or fbeta=0.5",
+}
+_COST = re.compile(r"(fp|fn)\s*=(.+?),\s*(fp|fn)\s*=(.+)", re.IGNORECASE)
+
+
+def get_metric(metric: object) -> Metric:
+    """The metric that a name, a metric object or a scikit-learn scorer stands for."""
+    if isinstance(metric, Metric):
+        return metric
+    if isinstance(metric, str):
+        return _parse(metric.strip())
+    if callable(metric) and not isinstance(metric, type):
+        return from_scorer(metric)
+    raise InputError(f"metric must be a name such as 'f1', an object such as F1(), or a scorer, not {metric!r}.")
+
+
+def _parse(text: str) -> Metric:
+    name, _, number = "".join(text.lower().split()).partition("=")
+    if name in _REFUSED:
+        raise InputError(f"The metric {name} is refused, because {_REFUSED[name]}.")
+    if name.partition(":")[0] == "cost":
+        return _parse_cost(text.partition(":")[2].strip())
+    if name in _WITH_NUMBER:
+        if isinstance(value := _number_or_name(number), str):
+            raise InputError(f"The metric {name} needs a number, as in {name}=0.5, not {text!r}.")
+        return _WITH_NUMBER[name](value)
+    if name in PLAIN and not number:
+        return PLAIN[name]
+    if text in get_scorer_names():
+        return Scorer(text, get_scorer(text))
+    raise unknown("metric", text, [*PLAIN, *(f"{name}=0.5" for name in _WITH_NUMBER), "cost:fp=1,fn=20"])
+
+
+def _parse_cost(text: str) -> Cost:
+    if (match := _COST.fullmatch(text)) and match[1].lower() != match[3].lower():
+        costs = {match[1].lower(): _number_or_name(match[2]), match[3].lower(): _number_or_name(match[4])}
+        return Cost(costs["fp"], costs["fn"])
+    try:
+        return Cost(matrix=json.loads(text) or [])
+    except json.JSONDecodeError:
+        raise InputError(
+            f"Cannot read the cost {text!r}. Write cost:fp=1,fn=20, or cost:fp=5,fn=amount with a column's name, "
+            "or a matrix such as cost:[[0,1],[20,0]]."
+        ) from None
+
+
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.strip()

@@ -1,0 +1,85 @@
+"""Metrics of the probabilities, which no threshold changes."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from autoimb.arrays import Array, divide, log, one_hot
+from autoimb.metrics.base import Metric
+from autoimb.sample import Sample
+
+
+class _Ranking(Metric):
+    """Judges the order of the rows: for the rare class, or as a mean over each class against the rest."""
+
+    uses_decisions = False
+
+    @abstractmethod
+    def of_curve(self, caught: Array, false_alarms: Array) -> Array: ...
+
+    def measure(self, sample: Sample, decisions: Array, weights: Array) -> Array:
+        figures, occurs = [], []
+        for code in [sample.rare] if sample.is_binary else range(sample.n_classes):
+            caught = sample.sweep(code, weights * (sample.y == code))
+            figures.append(self.of_curve(caught, sample.sweep(code, weights) - caught))
+            occurs.append(caught[:, -1] > 0)
+        return divide(np.sum(figures, axis=0), np.sum(occurs, axis=0))
+
+
+@dataclass(frozen=True)
+class AveragePrecision(_Ranking):
+    """The area under the precision-recall curve."""
+
+    name = "average_precision"
+
+    def of_curve(self, caught: Array, false_alarms: Array) -> Array:
+        precision = caught / np.maximum(caught + false_alarms, 1e-300)
+        return divide((np.diff(caught, prepend=0) * precision).sum(axis=-1), caught[:, -1])
+
+
+@dataclass(frozen=True)
+class RocAuc(_Ranking):
+    """The area under the ROC curve."""
+
+    name = "roc_auc"
+
+    def of_curve(self, caught: Array, false_alarms: Array) -> Array:
+        area = (np.diff(false_alarms, prepend=0) * (caught - np.diff(caught, prepend=0) / 2)).sum(axis=-1)
+        return divide(area, caught[:, -1] * false_alarms[:, -1])
+
+
+class Loss(Metric):
+    """The mean of a loss on each row."""
+
+    greater_is_better = False
+    bounds = (0.0, np.inf)
+
+    @abstractmethod
+    def losses(self, sample: Sample, decisions: Array) -> Array: ...
+
+    def measure(self, sample: Sample, decisions: Array, weights: Array) -> Array:
+        return divide(weights @ self.losses(sample, decisions), weights.sum(axis=1))
+
+
+@dataclass(frozen=True)
+class LogLoss(Loss):
+    """The mean negative log of the probability given to the true class."""
+
+    name = "log_loss"
+    uses_decisions = False
+
+    def losses(self, sample: Sample, decisions: Array) -> Array:
+        return -log(sample.proba[sample.y, np.arange(len(sample))])
+
+
+@dataclass(frozen=True)
+class Brier(Loss):
+    """The mean squared error of the rare class's probability; on several classes, the sum over them."""
+
+    name = "brier"
+    uses_decisions = False
+
+    def losses(self, sample: Sample, decisions: Array) -> Array:
+        errors = ((sample.proba - one_hot(sample.y, sample.n_classes)) ** 2).sum(axis=0)
+        return np.asarray(errors / 2 if sample.is_binary else errors)
