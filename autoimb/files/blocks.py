@@ -56,6 +56,7 @@ def _blocks(stream: IO[AnyStr], size: int, quote: AnyStr) -> Iterator[AnyStr]:
 def _parse(layout: Layout, numbered_block: tuple[int, bytes]) -> pa.RecordBatch:
     number, block = numbered_block
     try:
+        _check_utf8(block)
         table = csv.read_csv(
             pa.BufferReader(block),
             csv.ReadOptions(
@@ -66,7 +67,10 @@ def _parse(layout: Layout, numbered_block: tuple[int, bytes]) -> pa.RecordBatch:
             ),
             csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
             csv.ConvertOptions(
-                column_types=dict.fromkeys(layout.names, TEXT), null_values=[""], strings_can_be_null=True
+                column_types=dict.fromkeys(layout.names, TEXT),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
             ),
         )
     except pa.ArrowInvalid as error:
@@ -75,6 +79,12 @@ def _parse(layout: Layout, numbered_block: tuple[int, bytes]) -> pa.RecordBatch:
     if b'"' in block and any(_is_misquoted(cells, layout) for cells in columns):
         raise Irregular
     return without_empty_rows(pa.record_batch(list(map(stripped, columns)), layout.names))
+
+
+def _check_utf8(block: bytes) -> None:
+    """Check the block as one string, which is quicker than cell by cell."""
+    edges = np.array([0, len(block)], np.int64)
+    pa.LargeStringArray.from_buffers(1, pa.py_buffer(edges), pa.py_buffer(block)).validate(full=True)
 
 
 def _is_misquoted(cells: pa.Array, layout: Layout) -> bool:

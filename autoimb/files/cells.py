@@ -32,6 +32,13 @@ def may_hold(cells: pa.Array, characters: str) -> bool:
     return any((data == ord(character)).any() for character in characters)
 
 
+def replace_byte(cells: pa.Array, old: str, new: str) -> pa.Array:
+    """The cells with one ASCII character in place of another."""
+    validity, offsets, data = cells.buffers()
+    replaced = pa.py_buffer(bytes(data or b"").replace(old.encode(), new.encode()))
+    return pa.Array.from_buffers(TEXT, len(cells), [validity, offsets, replaced], offset=cells.offset)
+
+
 def stripped(cells: pa.Array) -> pa.Array:
     """The cells without the spaces round them, and null where nothing else is left."""
     data, edges = bytes_of(cells)

@@ -1,6 +1,7 @@
 """CSV and its relatives."""
 
 import codecs
+import math
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
@@ -18,7 +19,7 @@ from autoimb.files.layout import NO_SEPARATOR, Layout, find_layout, not_text
 from autoimb.files.records import TextFile, numbered_rows
 from autoimb.files.source import Source
 
-#: Among all encodings, short files are often misjudged. These three are what spreadsheets save.
+#: Among all encodings, short files are often misjudged. Spreadsheets save these, strictest first.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ENCODING_SAMPLE_BYTES = 2**20
 _SAMPLE_LINES = 200
@@ -43,10 +44,11 @@ def _find_encoding(source: Source) -> str:
     # A sample cut in the middle of a character would rule out its own encoding.
     while len(head) == _ENCODING_SAMPLE_BYTES and not head[end - 2 : end].isascii():
         end -= 2
-    match = charset_normalizer.from_bytes(head[:end], cp_isolation=_ENCODINGS).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(head[:end], cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not matches:
         raise not_text(source.name)
-    return match.encoding
+    # The library ranks by likeness to prose, and so takes a column of euro signs in UTF-8 for cp1252.
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def _batches(file: TextFile, layout: Layout) -> Iterator[pa.RecordBatch]:

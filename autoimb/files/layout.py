@@ -33,16 +33,25 @@ def find_layout(lines: list[str], name: str, separator: str | None, known: Colle
     if not all(layouts):
         raise InputError(f"There is nothing in {name}. It needs a line of column names, and then the rows.")
     best = _choose([layout for layout in layouts if layout], name, known)
-    if separator is None and _is_one_column(best, lines, known):
-        best = _layout(lines, NO_SEPARATOR, known) or best
     if _BINARY.search("".join(best.names)):
         raise not_text(name)
+    if any("\n" in cell and cell.count(best.separator) >= max(len(best.names) - 1, 1) for cell in best.names):
+        raise open_quote(name, next(number for number, line in enumerate(lines, 1) if '"' in line))
+    if separator is None and _is_one_column(best, lines, known):
+        return _layout(lines, NO_SEPARATOR, known) or best
     return best
 
 
 def not_text(name: str) -> InputError:
     return InputError(
         f"Cannot read {name} as CSV, Parquet or Excel. If it is text, give its encoding with --encoding."
+    )
+
+
+def open_quote(name: str, line: int) -> InputError:
+    return InputError(
+        f"A quote opened in line {line} of {name} is not closed, and swallows the next lines. "
+        'Close it or remove it. A quote inside a quoted value is written twice: "".'
     )
 
 
@@ -72,9 +81,10 @@ def _width(header: Row, body: list[Row]) -> int:
 
 
 def _choose(layouts: list[Layout], name: str, known: Collection[str]) -> Layout:
-    def merit(layout: Layout) -> tuple[int, bool, bool, int, int]:
+    def merit(layout: Layout) -> tuple[int, bool, int, int]:
         width = len(layout.names)
-        return count_known(layout.names, known), width > 1, *_fit(layout), width
+        plausible = width > 1 and (bool(layout.sample) or not layout.has_title)
+        return count_known(layout.names, known), plausible, len(layout.sample), width
 
     best, *others = sorted(layouts, key=merit, reverse=True)
     if others and len(best.names) > 1 and merit(others[0]) == merit(best):
@@ -83,10 +93,6 @@ def _choose(layouts: list[Layout], name: str, known: Collection[str]) -> Layout:
             "Say which with --separator."
         )
     return best
-
-
-def _fit(layout: Layout) -> tuple[bool, int]:
-    return bool(layout.sample) or not layout.has_title, len(layout.sample)
 
 
 def _is_one_column(layout: Layout, lines: list[str], known: Collection[str]) -> bool:

@@ -1,6 +1,7 @@
 """How people write a number, and which decimal mark a file uses."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,25 +10,28 @@ from autoimb.spelling import MAYBE_MISSING, MISSING
 ABSENT = MISSING | MAYBE_MISSING
 
 _UNIT = r"[$\u20ac\u00a3\u00a5\u20b9\u20a9\u20bd\u20ba%]"
-_SIGN = r"[-+\u2212]"
 _CODE = re.compile(r"0\d")
-_INFINITY = re.compile(rf"({_SIGN}?)(?:inf|infinity|\u221e)", re.IGNORECASE)
+_INFINITY = re.compile(r"([-+]?)(?:inf|infinity|\u221e)", re.IGNORECASE)
+#: Full-width characters, the typographic minus and apostrophe, and no-break and thin spaces.
+_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
+    "\u2212\u2019\u00a0\u202f\u2009", "-'   "
+)
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
     return re.compile(
         rf"""
-        (?P<bracket>\()? (?P<sign>{_SIGN})? (?:(?P<before>{_UNIT})\s?(?P<inner_sign>{_SIGN})?)?
+        (?P<bracket>\()? (?P<sign>[-+])? (?:(?P<before>{_UNIT})\s?(?P<inner_sign>[-+])?)?
         (?=[{decimal}]?\d)
         (?P<whole>
             \d*
-            | [1-9]\d{{0,2}} (?P<gap>[{thousands}\s'\u2019]) \d{{3}} (?:(?P=gap)\d{{3}})*
+            | [1-9]\d{{0,2}} (?P<gap>[{thousands}\s']) \d{{3}} (?:(?P=gap)\d{{3}})*
             | [1-9]\d? (?:[{thousands}]\d\d)+ [{thousands}]\d{{3}}  # Lakhs and crores.
         )
         (?:[{decimal}](?P<fraction>\d*))? (?P<exponent>[eE][-+]?\d+)?
         (?P<last_sign>-)? (?:\s?(?P<after>{_UNIT}))? (?(bracket)\))
         """,
-        re.VERBOSE,
+        re.VERBOSE | re.ASCII,
     )
 
 
@@ -43,6 +47,7 @@ class Number(NamedTuple):
 
 def read_number(text: str, decimal: str) -> Number | None:
     """The number that the text spells under this decimal mark, if it spells one."""
+    text = text if text.isascii() else text.translate(_TO_ASCII)
     match = _GRAMMARS[decimal].fullmatch(text)
     if match is None:
         infinity = _INFINITY.fullmatch(text)
@@ -53,8 +58,6 @@ def read_number(text: str, decimal: str) -> Number | None:
     plain = "".join(filter(str.isdigit, match["whole"])) or "0"
     plain += "" if match["fraction"] is None else f".{match['fraction']}"
     plain += match["exponent"] or ""
-    if not plain.isascii():
-        plain = re.sub(r"\d", lambda digit: str(int(digit[0])), plain)
     return Number(plain if signs in "+" else f"-{plain}", match["before"] or match["after"] or "")
 
 
@@ -78,15 +81,17 @@ def find_decimal(columns: Iterable[Sequence[str]], usual: str | None) -> str | N
 
     The `usual` mark for this kind of file gives way only where no column needs it.
     """
-    needed = [_needed_mark(present(column)) for column in columns]
-    if usual and (usual in needed or not any(needed)):
-        return usual
-    points, commas = needed.count("."), needed.count(",")
-    return None if points == commas else "." if points > commas else ","
+    votes: Counter[str | None] = Counter()
+    for column in columns:
+        mark = _needed_mark(present(column))
+        if mark and mark == usual:
+            return usual
+        votes[mark] += 1
+    return usual if votes["."] == votes[","] else max(".,", key=votes.__getitem__)
 
 
 def _needed_mark(cells: list[str]) -> str | None:
-    if not any("." in cell or "," in cell for cell in cells) or any(map(is_code, cells)):
+    if not any("." in cell or "," in cell for cell in cells):
         return None
-    marks = [mark for mark in _GRAMMARS if all(_GRAMMARS[mark].fullmatch(cell) for cell in cells)]
-    return marks[0] if len(marks) == 1 else None
+    marks = [mark for mark in _GRAMMARS if all(read_number(cell, mark) for cell in cells)]
+    return marks[0] if len(marks) == 1 and not any(map(is_code, cells)) else None

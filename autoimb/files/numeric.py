@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoimb.files.cells import TEXT, bytes_of, may_hold
+from autoimb.files.cells import TEXT, bytes_of, may_hold, replace_byte
 from autoimb.files.notation import ABSENT, is_code, is_number, present, read_number
 
 #: Cells to look at before paying for the whole column.
@@ -79,12 +79,12 @@ def first_stray(cells: pa.Array, decimal: str | None) -> str | None:
 
 def _read(cells: pa.Array, decimal: str) -> pa.Array:
     data, _ = bytes_of(cells)
-    # Letters sort after digits. Arrow's cast is slow to fail, and would take 0x1F for a number.
-    lettered = len(data) and data.max() > ord("9")
-    if lettered:
+    has_letters = data.max(initial=0) > ord("9")
+    # Arrow's cast is slow to fail, so NA and its like go first. It would also take 0x1F for a number.
+    if has_letters and may_hold(cells, "nN"):
         cells = without_absent(cells)
-    if not (lettered and may_hold(cells, "xX")) and not may_hold(cells, "," if decimal == "." else "."):
-        plain = cells if decimal == "." else pc.replace_substring(cells, ",", ".")
+    if not (has_letters and may_hold(cells, "xX")) and not may_hold(cells, "," if decimal == "." else "."):
+        plain = cells if decimal == "." else replace_byte(cells, ",", ".")
         with suppress(pa.ArrowInvalid):
             return _cast(plain)
         with suppress(pa.ArrowInvalid):
@@ -117,12 +117,11 @@ def _cast(plain: pa.Array) -> pa.Array:
 def _has_codes(cells: pa.Array) -> bool:
     """`is_code` for any of the cells, at the speed of NumPy."""
     data, edges = bytes_of(cells)
-    if not len(data):
+    if len(data) < 2:
         return False
-    zeros = np.flatnonzero(data.take(edges[:-1], mode="clip") == ord("0"))
-    second = edges[zeros] + 1
-    following = data[second[second < edges[zeros + 1]]]
-    return bool(((following >= ord("0")) & (following <= ord("9"))).any())
+    first, second = (data[skip:].take(edges[:-1], mode="clip") for skip in (0, 1))
+    found = np.flatnonzero((first == ord("0")) & (second >= ord("0")) & (second <= ord("9")))
+    return bool((edges[found + 1] - edges[found] > 1).any())
 
 
 def _lost_digits(cells: pa.Array, numbers: pa.Array) -> bool:

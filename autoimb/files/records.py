@@ -9,7 +9,7 @@ from itertools import islice
 from typing import TextIO
 
 from autoimb.errors import InputError
-from autoimb.files.layout import Layout
+from autoimb.files.layout import Layout, open_quote
 from autoimb.files.source import Source
 
 #: The csv module's own limit of 131,072 characters is too little for free text.
@@ -67,10 +67,7 @@ def _records(lines: Iterable[str], layout: Layout, name: str) -> Iterator[tuple[
             return
         except csv.Error as error:
             if reader.line_num > before + 1 or len(latest) > _LONGEST_CELL:
-                raise InputError(
-                    f"A quote opened in line {line} of {name} is not closed, and swallows the next lines. "
-                    'Close it or remove it. A quote inside a quoted value is written twice: "".'
-                ) from error
+                raise open_quote(name, line) from error
             # Within one line, loose quoting cannot cost a row.
             yield line, next(csv.reader([latest], delimiter=layout.separator, skipinitialspace=True))
 

@@ -65,9 +65,18 @@ def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> int:
     rows = 0
     with pq.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):
-            writer.write_table(table.cast(first.schema))
+            writer.write_table(_conformed(table, first.schema))
             rows += len(table)
     return rows
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    try:
+        return table.cast(schema)
+    except pa.ArrowException as error:
+        raise InputError(
+            f"A column changes its type partway, which Parquet cannot hold ({error}). Write CSV instead."
+        ) from error
 
 
 def _to_arrow(frame: pd.DataFrame) -> pa.Table:

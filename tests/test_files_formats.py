@@ -1,0 +1,99 @@
+from datetime import date, datetime
+from decimal import Decimal
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from autoimb.dates import parse_dates
+from autoimb.errors import AutoImbWarning, InputError
+from autoimb.files import Dialect, parquet, read_batches, read_table
+
+
+def workbook(path, *sheets):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_excel_gives_what_its_csv_would(tmp_path):
+    rows = [
+        ["Report"],
+        [],
+        [None, " n ", "x", "zip", "when", "ok"],
+        [None, 1, 1.234, "01067", datetime(2024, 1, 2, 3, 4), True],
+        [],
+        [None, 2, "n/a", 10115, date(2024, 5, 6), False],
+    ]
+    with pytest.warns(AutoImbWarning, match="row 3"):
+        frame = read_table(workbook(tmp_path / "book.xlsx", rows))
+    assert frame.columns.tolist() == ["n", "x", "zip", "when", "ok"]
+    assert frame["n"].dtype == "int64"
+    assert frame["x"].fillna(-1).tolist() == [1.234, -1]
+    assert frame["zip"].tolist() == ["01067", "10115"]
+    assert frame["ok"].tolist() == ["True", "False"]
+    assert parse_dates(frame["when"], "when").tolist() == [datetime(2024, 1, 2, 3, 4), datetime(2024, 5, 6)]
+
+
+def test_a_decimal_flag_leaves_typed_cells_alone(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", [["x"], [1.234], ["2,5"]])
+    assert read_table(path, Dialect(decimal=","))["x"].tolist() == [1.234, 2.5]
+
+
+def test_excel_names_the_row_and_the_sheet(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", [["x"], [1], ["two"]], [["other"]])
+    with (
+        pytest.warns(AutoImbWarning, match="Only the sheet"),
+        pytest.raises(InputError, match="'two' in row 3"),
+    ):
+        read_table(path, kinds={"x": "number"})
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    columns = {
+        " code ": ["1", " 2 "],
+        "price": [Decimal("0.10"), Decimal("1234.57")],
+        "day": [date(2024, 1, 31), None],
+        "group": pa.array(["a", "b"]).dictionary_encode(),
+        "id": [2**60 + 1, None],
+        "flag": [True, False],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "table")
+    frame = read_table(tmp_path / "table")
+    assert frame["code"].tolist() == ["1", "2"]
+    assert frame["price"].tolist() == [0.1, 1234.57]
+    assert frame["day"].dtype.kind == "M"
+    assert frame["group"].dtype == "category"
+    (batch,) = read_batches(tmp_path / "table", kinds={"code": "number", "flag": "number"})
+    assert batch[["code", "flag"]].to_numpy().tolist() == [[1, 1], [2, 0]]
+    assert batch["id"][0] == str(2**60 + 1)
+
+
+def test_parquet_streams_without_its_row_numbers(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 10)
+    pd.DataFrame({"n": range(50)}, index=[7] * 50).to_parquet(tmp_path / "table.parquet")
+    batches = list(read_batches(tmp_path / "table.parquet", kinds={"n": "number"}))
+    assert len(batches) > 1
+    assert pd.concat(batches).to_dict("list") == {"n": list(range(50))}
+
+
+def test_a_folder_is_read_in_order_with_its_partitions(tmp_path):
+    for year, part, value in [(2023, 2, 1), (2023, 10, 2.5), (2024, 0, None)]:
+        (tmp_path / f"year={year}").mkdir(exist_ok=True)
+        pq.write_table(pa.table({"x": [value]}), tmp_path / f"year={year}" / f"part.{part}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    assert read_table(tmp_path).fillna(-1).to_dict("list") == {"x": [1, 2.5, -1], "year": [2023, 2023, 2024]}
+
+
+def test_a_folder_of_other_things_is_refused(tmp_path):
+    with pytest.raises(InputError, match="nothing in"):
+        read_table(tmp_path)
+    (tmp_path / "table.csv").write_text("a,b\n1,2\n3,4\n")
+    with pytest.raises(InputError, match="nothing but Parquet"):
+        read_table(tmp_path)
