@@ -46,6 +46,17 @@ def test_a_decimal_flag_leaves_typed_cells_alone(tmp_path):
     assert read_table(path, Dialect(decimal=","))["x"].tolist() == [1.234, 2.5]
 
 
+def test_numbers_keyed_in_as_text_settle_the_mark(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", [["x", "n"], [1.234, "4.577"], ["2,5", "3"]])
+    assert read_table(path).to_dict("list") == {"x": [1.234, 2.5], "n": [4577, 3]}
+
+
+def test_a_cover_sheet_is_passed_over(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", [["Notes"], ["Draft"]], [["a", "b"], [1, 2]])
+    with pytest.warns(AutoImbWarning, match="Only the sheet 'Sheet2'"):
+        assert read_table(path).to_dict("list") == {"a": [1], "b": [2]}
+
+
 def test_excel_names_the_row_and_the_sheet(tmp_path):
     path = workbook(tmp_path / "book.xlsx", [["x"], [1], ["two"]], [["other"]])
     with (

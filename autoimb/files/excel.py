@@ -10,6 +10,7 @@ from autoimb.files.cells import batches_of
 from autoimb.files.dialect import Dialect
 from autoimb.files.grid import Grid
 from autoimb.files.header import find_header, unique_names, warn_of_title
+from autoimb.files.notation import find_decimal, is_number
 from autoimb.files.source import Source
 
 _SAMPLE_ROWS = 200
@@ -18,11 +19,10 @@ _LARGEST_WHOLE = 1e15
 
 
 def excel_grid(source: Source, dialect: Dialect, known: Collection[str]) -> Grid:
-    """The first sheet, as text: one column may mix typed cells with numbers and dates keyed in as text."""
-    sheet = _first_sheet(source)
-    rows = {
-        number: [_text(cell, dialect.decimal or ".") for cell in row] for number, row in enumerate(sheet, 1)
-    }
+    """One sheet, as text: one column may mix typed cells with numbers and dates keyed in as text."""
+    sheet = _main_sheet(source)
+    decimal = dialect.decimal or _decimal_of_text_cells(sheet[:_SAMPLE_ROWS]) or "."
+    rows = {number: [_text(cell, decimal) for cell in row] for number, row in enumerate(sheet, 1)}
     filled = [number for number, row in rows.items() if any(row)]
     if not filled:
         raise InputError(
@@ -41,31 +41,38 @@ def excel_grid(source: Source, dialect: Dialect, known: Collection[str]) -> Grid
         names,
         batches=lambda: batches_of((rows[number][margin:] for number in body), names),
         place=lambda row: f"row {body[row]} of {source.name}",
+        usual_decimal=decimal,
     )
 
 
-def _first_sheet(source: Source) -> list[list[object]]:
-    """The cells of the first visible sheet that has any."""
+def _main_sheet(source: Source) -> list[list[object]]:
+    """The cells of the first visible sheet that looks like a table, and not like a cover note."""
     try:
         with source.path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
         names = [
             sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
         ]
-        sheets = (sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height)
-        first, second = next(sheets, None), next(sheets, None)
+        sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height]
     except CalamineError as error:
         raise InputError(
             f"Cannot read {source.name} as a workbook ({error}). Save it again, or as CSV."
         ) from error
-    if first is None:
+    if not sheets:
         return []
-    if second is not None:
+    first = next((sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1), sheets[0])
+    if len(sheets) > 1:
         message = (
             f"Only the sheet {first.name!r} of {source.name} is read. To use another, move it to the front."
         )
         warnings.warn(message, AutoImbWarning, stacklevel=2)
     return [list(row) for row in first.to_python(skip_empty_area=False)]
+
+
+def _decimal_of_text_cells(rows: list[list[object]]) -> str | None:
+    columns = zip(*rows, strict=True)
+    keyed_in = ([cell for cell in cells if isinstance(cell, str) and is_number(cell)] for cells in columns)
+    return find_decimal(keyed_in, ".")
 
 
 def _text(cell: object, decimal: str) -> str:

@@ -12,6 +12,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 #: A quick, generous test for the cells that `_escaped` might change.
 _NEEDS_CARE = r'^[\s\pZ]*[=+\-@]|[\x00-\x1f\x7f-\x9f",]'
+_PLAIN_NEGATIVE = r"^-\d+(\.\d+)?$"
 
 
 def header_line(names: list[str], separator: str) -> bytes:
@@ -36,6 +37,7 @@ def _cells(values: pa.Array, separator: str) -> pa.Array:
     texts = _as_text(values)
     texts = pc.if_else(pc.equal(texts, ""), None, texts)
     delicate = pc.match_substring_regex(texts, _NEEDS_CARE).fill_null(False)
+    delicate = pc.and_not(delicate, pc.match_substring_regex(texts, _PLAIN_NEGATIVE).fill_null(False))
     escaped = [_escaped(text, separator) for text in texts.filter(delicate).to_pylist()]
     return pc.replace_with_mask(texts, delicate, pa.array(escaped, TEXT)) if escaped else texts
 
