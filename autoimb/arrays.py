@@ -10,6 +10,8 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = NDArray[Any]
 #: Probabilities of shape (classes, rows). NumPy reduces over a short first axis far faster than a short last.
 Proba: TypeAlias = NDArray[Any]
+#: The positions of a fold's training rows, and of its validation rows.
+Split: TypeAlias = tuple[Array, Array]
 
 #: The least probability, so that logarithms stay finite.
 TINY = 1e-15

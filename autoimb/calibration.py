@@ -67,7 +67,11 @@ def fit_calibrator(proba: Proba, y: Array, weight: Array, method: str = "sigmoid
     if method == "isotonic":
         return isotonic
     # Akaike's criterion, with a knot as a parameter.
-    gain = (log_loss(smooth, y, weight) - log_loss(isotonic.apply(proba), y, weight)) * weight.sum() / weight.min()
+    gain = (
+        (log_loss(smooth, y, weight) - log_loss(isotonic.apply(proba), y, weight))
+        * weight.sum()
+        / weight.min()
+    )
     return isotonic if gain > 1.5 * sum(len(x) for x, _ in isotonic.curves) else sigmoid
 
 

@@ -59,7 +59,9 @@ def to_seconds(values: pd.Series, name: str) -> Array:
     try:
         return np.asarray(pd.to_timedelta(values).astype("timedelta64[us]") / pd.Timedelta(seconds=1), float)
     except (ValueError, TypeError) as error:
-        raise InputError(f"Column {name!r} must hold durations, such as '2 days 03:00:00': {error}.") from error
+        raise InputError(
+            f"Column {name!r} must hold durations, such as '2 days 03:00:00': {error}."
+        ) from error
 
 
 def epoch_seconds(dates: pd.Series) -> Array:

@@ -48,8 +48,14 @@ def _cost_rule(cost: Cost, sample: Sample) -> Rule:
     if cost.columns or not sample.is_binary:
         return LeastCost(cost)
     paid = cost.expected(np.eye(2), sample.rare, {})
-    false_alarm, miss = (paid[1 - truth, truth] - paid[truth, truth] for truth in (1 - sample.rare, sample.rare))
-    return Threshold(float(false_alarm / (false_alarm + miss))) if min(false_alarm, miss) > 0 else LeastCost(cost)
+    false_alarm, miss = (
+        paid[1 - truth, truth] - paid[truth, truth] for truth in (1 - sample.rare, sample.rare)
+    )
+    return (
+        Threshold(float(false_alarm / (false_alarm + miss)))
+        if min(false_alarm, miss) > 0
+        else LeastCost(cost)
+    )
 
 
 def counts_by_threshold(sample: Sample, expected_share: float = 0.0) -> Counts:
@@ -76,15 +82,17 @@ def best_threshold(metric: CountMetric, sample: Sample, expected_share: float = 
 def _cautious_threshold(metric: Constrained, sample: Sample) -> Threshold:
     """The best threshold that keeps the promise with room for chance, or else the nearest to it."""
     counts = counts_by_threshold(sample)
-    margin = _worst_case(metric, sample, counts) - (metric.limit if metric.is_floor else 1 - metric.limit)
+    margin = metric.margin(_worst_case(metric, sample, counts))
     objective = metric.of_counts(counts_by_threshold(sample, EXPECTED_SHARE))
     holds = margin >= 0
     allowed = holds if holds.any() else margin >= margin.max() - 1e-12
-    return Threshold(float(thresholds(sample)[np.argmax(np.where(allowed, objective, -1))]), bool(holds.any()))
+    return Threshold(
+        float(thresholds(sample)[np.argmax(np.where(allowed, objective, -1))]), bool(holds.any())
+    )
 
 
 def _worst_case(metric: Constrained, sample: Sample, counts: Counts) -> Array:
-    """Wilson's lower bound, at each threshold, on the promised rate, or on its complement for a ceiling."""
+    """Wilson's bound on the promised rate at each threshold, on the side of the limit."""
     found = {cell: np.maximum(amounts[1], 0) for cell, amounts in cells(counts).items()}
     of_rare, of_others = sample.grain(sample.y == sample.rare), sample.grain(sample.y != sample.rare)
     grain = {"tp": of_rare, "fn": of_rare, "fp": of_others, "tn": of_others}
@@ -97,13 +105,16 @@ def _worst_case(metric: Constrained, sample: Sample, counts: Counts) -> Array:
     good, bad = amounts[0] / grains[0], amounts[1] / grains[1]
     n, z = good + bad, CAUTION
     low = np.maximum(good + z**2 / 2 - z * np.sqrt(divide(good * bad, n) + z**2 / 4), 0) / (n + z**2)
-    return np.asarray(low * grains[0] / (low * grains[0] + (1 - low) * grains[1]))
+    bound = low * grains[0] / (low * grains[0] + (1 - low) * grains[1])
+    return np.asarray(bound if metric.is_floor else 1 - bound)
 
 
 def _best_weights(metric: CountMetric, sample: Sample) -> DecisionWeights:
     """Tune each class's weight in turn, with all its candidates counted in one pass over the rows."""
     n_classes, n_steps, each = sample.n_classes, len(LOG_WEIGHTS), np.arange(len(sample))
-    truth = sample.weight * ((1 - EXPECTED_SHARE) * one_hot(sample.y, n_classes) + EXPECTED_SHARE * sample.proba)
+    truth = sample.weight * (
+        (1 - EXPECTED_SHARE) * one_hot(sample.y, n_classes) + EXPECTED_SHARE * sample.proba
+    )
     actual, logs = truth.sum(axis=1)[:, None], log(sample.proba)
     tuned = np.zeros(n_classes)
     for code in np.tile(np.argsort(actual[:, 0]), PASSES):
@@ -113,7 +124,9 @@ def _best_weights(metric: CountMetric, sample: Sample) -> DecisionWeights:
         # A row is its rival's until the step at which this class's weight wins it.
         won_at = np.searchsorted(LOG_WEIGHTS, rivals[rival, each] - logs[code])
 
-        def tally(if_lost: Array, if_won: Array, code: int = code, won_at: Array = won_at, rival: Array = rival) -> Array:
+        def tally(
+            if_lost: Array, if_won: Array, code: int = code, won_at: Array = won_at, rival: Array = rival
+        ) -> Array:
             lost = np.bincount(rival * (n_steps + 1) + won_at, if_lost, n_classes * (n_steps + 1))
             totals = np.cumsum(lost.reshape(n_classes, -1)[:, :0:-1], axis=1)[:, ::-1]
             totals[code] = np.cumsum(np.bincount(won_at, if_won, n_steps + 1))[:-1]
@@ -135,4 +148,7 @@ def _best_on_grid(metric: Metric, sample: Sample, fallback: Rule) -> Rule:
         grid = np.unique(np.searchsorted(flagged[:-1], quantiles))
         return max([fallback, *(Threshold(float(cuts[at])) for at in grid)], key=merit)
     powers = np.linspace(0, 1.25, SCORER_GRID // 4)
-    return max([fallback, *(DecisionWeights(np.maximum(sample.shares, 1e-6) ** -power) for power in powers)], key=merit)
+    return max(
+        [fallback, *(DecisionWeights(np.maximum(sample.shares, 1e-6) ** -power) for power in powers)],
+        key=merit,
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from autoimb.arrays import Array, Matrix, divide, one_hot, spaced
+from autoimb.arrays import Array, Matrix, Split, divide, one_hot, spaced
 from autoimb.encoding import CategoryEncoder, Encoder, NumberEncoder, SparseEncoder
 from autoimb.schema import Schema, Values
 
@@ -26,8 +26,6 @@ LIFT_PRIOR = 3.0
 #: Class rates and sparse scores are kept for this many of the largest classes.
 MOST_CLASSES = 8
 PICKED_TERMS = 100
-
-Split = tuple[Array, Array]
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,9 @@ def _find_bends(columns: Array) -> tuple[Array, Array, Array]:
     # A spike at zero stands for both tails: its median distance is taken over the values off the spike.
     above, around = _typical(columns), _typical(np.abs(columns - median[:, None]))
     origins, units = np.array([median, bottom, bottom]), np.array([2 * around, above, above / 6])
-    oddness = [_oddness(np.arcsinh((columns - o[:, None]) / u[:, None])) for o, u in zip(origins, units, strict=True)]
+    oddness = [
+        _oddness(np.arcsinh((columns - o[:, None]) / u[:, None])) for o, u in zip(origins, units, strict=True)
+    ]
     best = np.argmin(oddness, axis=0)
     return skewed, origins[best, each], units[best, each]
 
@@ -173,6 +173,8 @@ def _fit_linear(block: Any, targets: Array) -> tuple[Array, Array]:
     coef = np.zeros((block.shape[1], len(targets)))
     for index, target in enumerate(targets):
         if block.shape[1] and 0 < target.sum() < len(target):
-            model = LogisticRegression(C=0.3, class_weight="balanced", solver="liblinear", tol=1e-2, random_state=0)
+            model = LogisticRegression(
+                C=0.3, class_weight="balanced", solver="liblinear", tol=1e-2, random_state=0
+            )
             coef[:, index] = model.fit(sparse.csr_matrix(block, copy=True), target).coef_[0]
     return coef, -(block @ coef).mean(axis=0)

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from autoimb.arrays import Array, Matrix, Proba
-from autoimb.encoder_fit import Split, fit_encoder
+from autoimb.arrays import Array, Matrix, Proba, Split
+from autoimb.encoder_fit import fit_encoder
 from autoimb.encoding import Encoder
 from autoimb.learners.base import Shape
 from autoimb.recipe import Rows
@@ -54,7 +54,9 @@ class Folds:
 def encode_rows(table: Table, rows: Array, splits: Sequence[Split]) -> tuple[Encoder, Rows]:
     """An encoder that has seen these rows alone, and their encoding."""
     encoded = fit_encoder(table.schema, table.values.take(rows), table.y[rows], within(splits, rows))
-    return encoded.encoder, Rows(encoded.matrix, table.y[rows], table.weight[rows], len(table.labels), encoded.blocks)
+    return encoded.encoder, Rows(
+        encoded.matrix, table.y[rows], table.weight[rows], len(table.labels), encoded.blocks
+    )
 
 
 def encode_fold(table: Table, split: Split, splits: Sequence[Split]) -> Fold:

@@ -48,7 +48,9 @@ def column_names(labels: Iterable[object]) -> list[str]:
     taken, seen = set(names), set()
     for position, name in enumerate(names):
         if name in seen:
-            names[position] = next(f"{name}.{n}" for n in range(1, len(taken) + 2) if f"{name}.{n}" not in taken)
+            names[position] = next(
+                f"{name}.{n}" for n in range(1, len(taken) + 2) if f"{name}.{n}" not in taken
+            )
             taken.add(names[position])
         seen.add(name)
     return names

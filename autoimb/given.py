@@ -31,6 +31,7 @@ class Given:
     times: Array | None = None
     has_dates: bool = False
     time_column: str | None = None
+    target: str | None = None
     #: The columns that hold labels, weights or groups.
     helpers: Sequence[str] = ()
     #: For rows thinned before they got here, how many each stands for.
@@ -49,18 +50,31 @@ def names_of(rows: Any) -> list[str]:
 
 
 def read_given(
-    X: Any, y: Any, weight: Any = None, groups: Any = None, timestamps: Any = None, date_format: str | None = None
+    X: Any,
+    y: Any,
+    weight: Any = None,
+    groups: Any = None,
+    timestamps: Any = None,
+    date_format: str | None = None,
 ) -> Given:
     """Each of the arguments after X is an array, or the name of a column of X."""
     rows, named = as_rows(X)
     if not rows.shape[1]:
-        raise InputError(f"Found 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required. Add columns.")
+        raise InputError(
+            f"Found 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required. Add columns."
+        )
     arguments = {"target": y, "weight": weight, "groups": groups, "timestamps": timestamps}
-    columns = {role: _column_of(rows, value, role) for role, value in arguments.items() if isinstance(value, str)}
+    columns = {
+        role: _column_of(rows, value, role) for role, value in arguments.items() if isinstance(value, str)
+    }
     classes, codes = read_labels(columns.get("target", y))
     check_length(codes, rows, "y")
     weights, group_ids, moments = (
-        None if arguments[role] is None else columns[role] if role in columns else as_series(arguments[role], rows, role)
+        None
+        if arguments[role] is None
+        else columns[role]
+        if role in columns
+        else as_series(arguments[role], rows, role)
         for role in ("weight", "groups", "timestamps")
     )
     has_dates = moments is not None and moments.dtype.kind not in "iuf"
@@ -74,6 +88,7 @@ def read_given(
         times=None if moments is None else _read_times(moments, has_dates, date_format),
         has_dates=has_dates,
         time_column=columns["timestamps"].name if "timestamps" in columns else _twin(rows, moments),
+        target=None if (name := getattr(columns.get("target", y), "name", None)) is None else str(name),
         helpers=[column.name for role, column in columns.items() if role != "timestamps"],
     )
 
@@ -109,7 +124,9 @@ def as_series(values: Any, rows: Any, role: str) -> pd.Series:
     if not isinstance(values, pd.Series | pd.Index):
         values = np.asarray(values)
     if values.ndim != 1:
-        raise InputError(f"The {role} must be one value per row or a column's name, not of shape {values.shape}.")
+        raise InputError(
+            f"The {role} must be one value per row or a column's name, not of shape {values.shape}."
+        )
     check_length(values, rows, role)
     return pd.Series(values, name=role)
 

@@ -64,13 +64,19 @@ class Kinds:
 def find_kinds(frame: pd.DataFrame, names: Mapping[int, str], hints: Hints) -> Kinds:
     """Judge the columns at the given positions. No label is looked at."""
     kinds, dtypes = Kinds(), frame.dtypes.tolist()
-    numeric = [at for at, name in names.items() if dtypes[at].kind in "biuf" and name not in hints.categorical]
+    numeric = [
+        at for at, name in names.items() if dtypes[at].kind in "biuf" and name not in hints.categorical
+    ]
     block = frame.take(numeric, axis=1).to_numpy(dtype=np.float64, na_value=np.nan)
     numbers = dict(zip(numeric, np.asfortranarray(block).T, strict=True))
     for at, name in names.items():
         if dtypes[at].kind == "c":
             raise InputError(f"Complex data not supported: split column {name!r} into two real columns.")
-        found = _number(numbers[at], name, hints) if at in numbers else _other(frame.iloc[:, at], name, hints, kinds)
+        found = (
+            _number(numbers[at], name, hints)
+            if at in numbers
+            else _other(frame.iloc[:, at], name, hints, kinds)
+        )
         if isinstance(found, Column):
             kinds.columns.append(found)
         else:
@@ -126,7 +132,9 @@ def _other(cells: pd.Series, name: str, hints: Hints, kinds: Kinds) -> Column | 
             return Column(name, "duration")
         if cells.dtype != "category" and _holds_numbers(present, name):
             return _number(to_numbers(cells, name), name, hints)
-        if date_format := find_date_format(pd.Series(present, dtype=object).astype(str), name, hints.date_format):
+        if date_format := find_date_format(
+            pd.Series(present, dtype=object).astype(str), name, hints.date_format
+        ):
             return _date(cells, name, date_format, hints)
         n_words = np.mean([len(str(cell).split()) for cell in looked_at])
         if n_words >= TEXT_MIN_WORDS and len(present) >= min(TEXT_MIN_VALUES, 0.9 * len(cells)):
@@ -182,7 +190,9 @@ def _category(codes: Array, distinct: list[object], keys: list[str], name: str, 
         rows_with[keys[positions[index]]] += counts[index]
     least = 2 if len(rows_with) > MANY_LEVELS else 1
     levels = {key: code for code, key in enumerate(key for key, n in rows_with.items() if n >= least)}
-    spellings = {str(cell): levels[key] for cell, key in zip(cells, keys, strict=True) if key and key in levels}
+    spellings = {
+        str(cell): levels[key] for cell, key in zip(cells, keys, strict=True) if key and key in levels
+    }
     if merged := [key for key, n in Counter(keys).items() if key and n > 1]:
         kinds.notes.append(
             f"In {name!r}, values that differ only in case or spacing count as one, such as {merged[0]!r}."

@@ -70,7 +70,9 @@ def _key(label: object) -> str:
 
 def _factorize_labels(y: Any) -> tuple[Array, list[Any]]:
     if y is None:
-        raise InputError("This call requires y to be passed, but the target y is None. Pass each row's label.")
+        raise InputError(
+            "This call requires y to be passed, but the target y is None. Pass each row's label."
+        )
     if not isinstance(y, pd.Series):
         y = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
         if y.ndim != 1 and y.shape[1:] != (1,):

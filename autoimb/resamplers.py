@@ -76,7 +76,9 @@ class _BuiltIn(Resampler):
         return list(self.sampler)
 
 
-def resample(resampler: Resampler, ratio: float, settings: Settings, task: Task, blocks: Sequence[slice]) -> Task:
+def resample(
+    resampler: Resampler, ratio: float, settings: Settings, task: Task, blocks: Sequence[slice]
+) -> Task:
     """The training rows after resampling, with their weights."""
     for step in resampler.steps:
         if not (sampler := step(np.bincount(task.y), ratio, settings)):
@@ -106,9 +108,13 @@ def _adopt(X: Matrix, y: Array, real: Task, blocks: Sequence[slice]) -> Task:
         return replace(real, X=X, y=y, weight=weight)
     for code in np.unique(y[n_real:]):
         made, parents = n_real + np.flatnonzero(y[n_real:] == code), np.flatnonzero(real.y == code)
-        search = NearestNeighbors(n_neighbors=min(VOTERS, len(parents)), algorithm="brute").fit(real.X[parents])
+        search = NearestNeighbors(n_neighbors=min(VOTERS, len(parents)), algorithm="brute").fit(
+            real.X[parents]
+        )
         distances, nearest = search.kneighbors(X[made])
-        nearest = parents[np.where(distances[:, :1] < 1e-3, nearest[:, :1], nearest)]  # A real row stays itself.
+        nearest = parents[
+            np.where(distances[:, :1] < 1e-3, nearest[:, :1], nearest)
+        ]  # A real row stays itself.
         weight[made] = real.weight[nearest[:, 0]]
         for block in blocks:
             votes = real.X[:, block][nearest]

@@ -9,6 +9,9 @@ import numpy as np
 from autoimb.arrays import Array, Proba, divide
 from autoimb.schema import Stored
 
+#: Probabilities that a bootstrap works on.
+BOOTSTRAP_ENTRIES = 5_000
+
 
 @dataclass(frozen=True)
 class Sample(Stored):
@@ -88,7 +91,14 @@ class Sample(Stored):
             return grain
         ranks = np.searchsorted(np.sort(scores), scores)
         centred = ranks - ranks.mean()
-        return grain * max(1.0, float(divide((np.bincount(self.unit[among], centred) ** 2).sum(), centred @ centred)))
+        return grain * max(
+            1.0, float(divide((np.bincount(self.unit[among], centred) ** 2).sum(), centred @ centred))
+        )
+
+    def for_bootstrap(self) -> "Sample":
+        """Compact enough to draw from quickly. Merging hides what a group's rows share, so groups keep more."""
+        is_grouped = self.unit.max() + 1 < len(self)
+        return self.compact(max(30, BOOTSTRAP_ENTRIES * (4 if is_grouped else 1) // self.n_classes**2))
 
     def compact(self, size: int) -> "Sample":
         """About `size` entries a class. The rows that the model doubts most stay as they are.

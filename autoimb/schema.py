@@ -122,6 +122,9 @@ class Schema(Stored):
     def kinds(self) -> dict[str, str]:
         return {column.name: column.kind for column in self.columns}
 
+    def __repr__(self) -> str:
+        return f"Schema({len(self.columns)} columns)"
+
     def read(self, X: Any) -> Values:
         """Convert rows. Extra columns are ignored, and a missing one is an error."""
         rows, named = as_rows(X)
@@ -146,7 +149,7 @@ class Schema(Stored):
         return Values(np.column_stack([numbers, *derived]) if derived else numbers, codes, words)
 
     def _read_sparse(self, rows: Any) -> Values:
-        self._check_width(rows.shape[1], [len(self.given)])
+        self._names_by_position(rows.shape[1])
         matrix = sparse.csr_array(rows, dtype=np.float32, copy=True)
         matrix.sum_duplicates()
         matrix.data = np.nan_to_num(matrix.data)
@@ -168,9 +171,24 @@ class Schema(Stored):
         if named and self.named:
             names = frame.columns.tolist()
             return self._as_given if names == self.given else self._positions(column_names(names))
+        names = self._names_by_position(frame.shape[1])
+        return self._as_given if names is self.given else self._positions(names)
+
+    def _names_by_position(self, width: int) -> list[str]:
+        if width == len(self.given):
+            return self.given
         without_helpers = [name for name in self.given if name not in self.helpers]
-        self._check_width(frame.shape[1], [len(self.given), len(without_helpers)])
-        return self._as_given if frame.shape[1] == len(self.given) else self._positions(without_helpers)
+        if width != len(without_helpers):
+            raise InputError(
+                f"X has {width} features, but AutoImbalance is expecting {len(without_helpers)} features as "
+                "input. Pass the columns that it was fitted on, in the same order."
+            )
+        return without_helpers
+
+    def with_names(self, X: Any) -> pd.DataFrame:
+        """The rows as a frame, with the model's names for its columns if either side has none."""
+        rows, named = as_rows(X)
+        return rows if named and self.named else rows.set_axis(self._names_by_position(rows.shape[1]), axis=1)
 
     @cached_property
     def _as_given(self) -> dict[str, Array]:
@@ -187,13 +205,6 @@ class Schema(Stored):
             kind: np.array([found[column.name] for column in columns], dtype=np.intp)
             for kind, columns in self.by_kind.items()
         }
-
-    def _check_width(self, width: int, allowed: Sequence[int]) -> None:
-        if width not in allowed:
-            raise InputError(
-                f"X has {width} features, but AutoImbalance is expecting {allowed[0]} features as input. "
-                "Pass the columns that it was fitted on, in the same order."
-            )
 
 
 def _hash_words(cells: pd.Series) -> Any:

@@ -1,6 +1,7 @@
 """How the same value or name may be written: the one place that says what counts as equal or missing."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 def fold(value: object) -> str:
     """The value as text, without what varies between spellings: case, spacing, and the .0 of 7.0."""
-    text = " ".join(str(value).split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
     whole = _WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.arrays import Array
-from autoimb.encoder_fit import Split
+from autoimb.arrays import Array, Split
 from autoimb.errors import InputError
 
 FOLDS = 5
@@ -20,7 +19,12 @@ GROUP_SETS = 3
 
 
 def make_splits(
-    y: Array, n_folds: int | None, seed: int, groups: Array | None = None, times: Array | None = None, gap: float = 0
+    y: Array,
+    n_folds: int | None,
+    seed: int,
+    groups: Array | None = None,
+    times: Array | None = None,
+    gap: float = 0,
 ) -> list[Split]:
     """Training and validation positions for each fold.
 
@@ -43,7 +47,9 @@ def make_splits(
             n_folds = 3 if n_rare >= PLENTY_OF_RARE_ROWS else FOLDS
             n_folds = min(n_folds, n_rare) if len(counts) == 2 else n_folds
         fold_of = deal(y, units, n_folds, seed)
-        splits = [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(n_folds)]
+        splits = [
+            (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(n_folds)
+        ]
     return usable(splits, y)
 
 
@@ -71,7 +77,9 @@ def _by_time(
     n_periods = n_folds or (FOLDS - 1 if groups is None else 2)
     shares = FIRST_SHARE + (1 - FIRST_SHARE) * np.arange(n_periods) / n_periods
     starts = np.unique(anchors[np.minimum(np.ceil(shares * len(anchors)).astype(int), len(anchors) - 1)])
-    starts = np.union1d(starts[starts > anchors[0]], anchors[anchors > starts[0]][: int(starts[0] == anchors[0])])
+    starts = np.union1d(
+        starts[starts > anchors[0]], anchors[anchors > starts[0]][: int(starts[0] == anchors[0])]
+    )
     set_of = np.zeros(len(y)) if groups is None else deal(y, groups, GROUP_SETS, seed)
     splits = []
     for start, end in zip(starts, [*starts[1:], np.inf], strict=False):
@@ -93,7 +101,9 @@ def from_splitter(splitter: Any, X: Any, y: Array, groups: Array | None, kept: A
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(f"The splitter in cv could not split this table: {error}") from error
     if any(np.isin(valid, train).any() for train, valid in splits):
-        raise InputError("The splitter in cv puts a row on both sides of a fold. Use one that keeps them apart.")
+        raise InputError(
+            "The splitter in cv puts a row on both sides of a fold. Use one that keeps them apart."
+        )
     return usable(within(splits, kept), y[kept])
 
 

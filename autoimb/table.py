@@ -68,6 +68,7 @@ class Table:
     groups: Array | None
     times: Array | None
     costs: Mapping[str, Array]
+    target: str | None = None
     left_out: Mapping[str, str] = field(default_factory=dict)
     suspects: Sequence[Suspect] = ()
     notes: Sequence[str] = ()
@@ -93,7 +94,9 @@ def read_table(given: Given, reading: Reading) -> Table:
     kept, stands_for = thin(given.y, usable, row_limit(reading.seconds, width), reading.seed)
     stands_for = stands_for if given.stands_for is None else stands_for * given.stands_for[kept]
     y = given.y[kept].astype(np.intp)
-    labels = find_rare(given.classes, np.bincount(y, stands_for, len(given.classes)).round(), reading.pos_label)
+    labels = find_rare(
+        given.classes, np.bincount(y, stands_for, len(given.classes)).round(), reading.pos_label
+    )
     if len(kept) < len(given.y) or len(kept) > SAMPLE_ROWS:
         kinds = _kinds(given, kept, candidates, hints)
     schema = _schema(given, kinds)
@@ -109,17 +112,24 @@ def read_table(given: Given, reading: Reading) -> Table:
         groups=None if given.groups is None else pd.factorize(given.groups[kept])[0],
         times=None if given.times is None else given.times[kept],
         costs=read_costs(rows, reading.cost_columns),
+        target=given.target,
         left_out=kinds.left_out,
         notes=[*_notes(given, is_copy, y, labels), *kinds.notes],
     )
-    return table if given.groups is not None or given.times is not None else replace(table, suspects=_suspects(table, rows))
+    return (
+        table
+        if given.groups is not None or given.times is not None
+        else replace(table, suspects=_suspects(table, rows))
+    )
 
 
 def _candidates(given: Given, reading: Reading) -> tuple[dict[int, str], Hints]:
     """The columns that may be features, by position, and what the user said of them."""
     if sparse.issparse(given.rows):
         if reading.drop or reading.categorical or reading.cost_columns:
-            raise InputError("A sparse matrix has no named columns for drop, categorical or costs. Pass a frame.")
+            raise InputError(
+                "A sparse matrix has no named columns for drop, categorical or costs. Pass a frame."
+            )
         return {}, Hints()
     names = given.names
 
@@ -144,7 +154,9 @@ def _schema(given: Given, kinds: Kinds) -> Schema:
     is_sparse = sparse.issparse(given.rows)
     if not kinds.columns and not (is_sparse and given.rows.nnz):
         reasons = "; ".join(f"{name!r} is {why}" for name, why in list(kinds.left_out.items())[:5])
-        raise InputError(f"No column is left to learn from ({reasons or 'all are empty'}). Add columns that vary.")
+        raise InputError(
+            f"No column is left to learn from ({reasons or 'all are empty'}). Add columns that vary."
+        )
     return Schema(tuple(kinds.columns), given.names, tuple(given.helpers), given.named, is_sparse)
 
 

@@ -14,15 +14,17 @@ from autoimb.decision import choose_rule, decide, is_met
 from autoimb.folds import Folds
 from autoimb.metrics.base import Metric
 from autoimb.recipe import Recipe, train
-from autoimb.rules import threshold_of
+from autoimb.rules import Rule, Threshold
 
 #: A stage must cut the loss by this share for the next to be run.
 LEAST_GAIN = 0.002
 #: A trial is hopeless if so many more gains like its last would still leave it this far behind the best.
 GAINS_AHEAD, HOPELESS = 2.0, 0.1
 
+OUT_OF_TIME = "out of time"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Trial:
     """A recipe with its cross-validated result. Only a `complete` one has more than a state and a reason."""
 
@@ -33,8 +35,8 @@ class Trial:
     seconds: float = 0.0
     #: Calibrated out-of-fold probabilities.
     proba: Proba = field(default_factory=lambda: np.empty((0, 0)), repr=False)
-    calibrator: Calibrator | None = None
-    threshold: float | None = None
+    calibrator: Calibrator = field(default_factory=lambda: Calibrator(1.0, np.zeros(1)))
+    rule: Rule = field(default_factory=lambda: Threshold(np.nan))
     #: The metric, in its own units.
     score: float = np.nan
     #: The log loss: a steadier measure than most metrics.
@@ -78,7 +80,7 @@ def run_trial(problem: Problem, job: Job) -> Trial:
         with sklearn.config_context(assume_finite=True), np.errstate(all="ignore"):
             trial = _best_stage(problem, job, lambda: time.monotonic() - start)
             if trial.state == "complete":
-                trial = _scored(trial, problem)
+                trial = scored(trial, problem)
     except Exception as error:
         trial = Trial(job.recipe, "failed", f"{type(error).__name__}: {error}")
     return replace(trial, seconds=time.monotonic() - start)
@@ -90,9 +92,11 @@ def _best_stage(problem: Problem, job: Job, elapsed: Callable[[], float]) -> Tri
     Every finished stage is a complete result, so running out of time loses the last stage only.
     """
     folds, recipe, blank = problem.folds.folds, job.recipe, problem.folds.blank
-    best, previous = Trial(recipe, "pruned", "out of time"), 0.0
+    best, previous = Trial(recipe, "pruned", OUT_OF_TIME), 0.0
 
     def stop() -> bool:
+        if job.must_finish and best.state != "complete":
+            return job.clock.stopped
         return job.clock.is_up(own_refit=elapsed() * problem.refit_share)
 
     trainings = []
@@ -102,7 +106,7 @@ def _best_stage(problem: Problem, job: Job, elapsed: Callable[[], float]) -> Tri
             if index == len(trainings):
                 trainings.append(train(recipe, fold.train, problem.seed, stop))
             model = next(trainings[index].models)
-            if stop() and not (job.must_finish and best.state != "complete"):
+            if stop():
                 return best
             parts.append(model.predict(fold.valid))
         fit_seconds, raw = elapsed(), np.concatenate(parts, axis=1)
@@ -114,17 +118,22 @@ def _best_stage(problem: Problem, job: Job, elapsed: Callable[[], float]) -> Tri
         gain = 1 - loss / best.loss
         if gain > LEAST_GAIN / 2:
             counts = [training.counts for training in trainings]
-            best = Trial(replace(recipe, stage=stage), "complete", proba=proba, calibrator=calibrator, loss=loss)
+            best = Trial(
+                replace(recipe, stage=stage), "complete", proba=proba, calibrator=calibrator, loss=loss
+            )
             best = replace(best, fit_seconds=fit_seconds, cost=model.cost, counts=counts)
         if gain < LEAST_GAIN or 2 * fit_seconds - previous > job.allowance:
             break
-        if loss * (1 - GAINS_AHEAD * gain) > (1 + HOPELESS) * job.best_loss and stage != recipe.learner.stages[-1]:
+        if (
+            loss * (1 - GAINS_AHEAD * gain) > (1 + HOPELESS) * job.best_loss
+            and stage != recipe.learner.stages[-1]
+        ):
             return Trial(best.recipe, "pruned", "far behind the best", loss=loss)
         previous = fit_seconds
     return best
 
 
-def _scored(trial: Trial, problem: Problem) -> Trial:
+def scored(trial: Trial, problem: Problem) -> Trial:
     """Add the metric under its best rule. A constraint that is not met earns nothing."""
     start, metric, sample = time.thread_time(), problem.metric, problem.folds.sample(trial.proba)
     rule = choose_rule(metric, sample)
@@ -134,7 +143,7 @@ def _scored(trial: Trial, problem: Problem) -> Trial:
     return replace(
         trial,
         proba=trial.proba.astype(np.float32),
-        threshold=threshold_of(rule),
+        rule=rule,
         score=score,
         score_seconds=time.thread_time() - start,
     )

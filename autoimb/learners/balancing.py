@@ -39,7 +39,11 @@ def _even(task: Task) -> Array:
 
 
 def fit_balanced_random_forest(
-    task: Task, stages: Sequence[int], colsample: float = 0.3, min_samples_leaf: int = 1, majority: float = 2.0
+    task: Task,
+    stages: Sequence[int],
+    colsample: float = 0.3,
+    min_samples_leaf: int = 1,
+    majority: float = 2.0,
 ) -> Iterator[Model]:
     forest = BalancedRandomForestClassifier(
         sampling_strategy=_quotas(task, majority),
@@ -54,7 +58,11 @@ def fit_balanced_random_forest(
 
 
 def fit_balanced_bagging(
-    task: Task, stages: Sequence[int], colsample: float = 0.8, min_samples_leaf: int = 1, majority: float = 2.0
+    task: Task,
+    stages: Sequence[int],
+    colsample: float = 0.8,
+    min_samples_leaf: int = 1,
+    majority: float = 2.0,
 ) -> Iterator[Model]:
     bagging = BalancedBaggingClassifier(
         DecisionTreeClassifier(**forest_settings(task, colsample, min_samples_leaf)),
@@ -124,7 +132,9 @@ def majority_chunks(y: Array, n_chunks: int, seed: int) -> list[Array]:
     return [np.append(np.flatnonzero(~is_majority), part) for part in parts if len(part)]
 
 
-def fit_majority_chunks(task: Task, stages: Sequence[int], chunks: int = 4, num_leaves: int = 8) -> Iterator[Model]:
+def fit_majority_chunks(
+    task: Task, stages: Sequence[int], chunks: int = 4, num_leaves: int = 8
+) -> Iterator[Model]:
     parts = [
         replace(task, X=task.X[rows], y=task.y[rows], weight=task.weight[rows], seed=task.seed + index)
         for index, rows in enumerate(majority_chunks(task.y, chunks, task.seed))
@@ -153,7 +163,9 @@ def fit_anomaly(task: Task, _: Sequence[None], max_samples: int = 256) -> Iterat
     """An isolation forest of the largest class. The sooner a row is isolated, the likelier any other class."""
     majority = np.bincount(task.y).argmax()
     usual = task.y == majority
-    forest = IsolationForest(n_estimators=64, max_samples=min(max_samples, usual.sum()), random_state=task.seed)
+    forest = IsolationForest(
+        n_estimators=64, max_samples=min(max_samples, usual.sum()), random_state=task.seed
+    )
     forest.fit(task.X[usual], sample_weight=task.weight[usual])
     trees = [tree.tree_ for tree in forest.estimators_]
     is_majority = np.arange(task.n_classes) == majority

@@ -74,7 +74,9 @@ def fit_weighted(estimator: Any, task: Task) -> Any:
         return estimator.fit(task.X, task.y)
     if has_fit_parameter(estimator, "sample_weight"):
         return estimator.fit(task.X, task.y, sample_weight=task.weight)
-    drawn = np.random.default_rng(task.seed).choice(len(task.y), len(task.y), p=task.weight / task.weight.sum())
+    drawn = np.random.default_rng(task.seed).choice(
+        len(task.y), len(task.y), p=task.weight / task.weight.sum()
+    )
     rows = np.append(drawn, np.unique(task.y, return_index=True)[1])
     return estimator.fit(task.X[rows], task.y[rows])
 

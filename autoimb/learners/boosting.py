@@ -29,7 +29,11 @@ def fit_lightgbm(
 ) -> Iterator[Model]:
     import lightgbm
 
-    params = {"objective": "binary"} if task.n_classes == 2 else {"objective": "multiclass", "num_class": task.n_classes}
+    params = (
+        {"objective": "binary"}
+        if task.n_classes == 2
+        else {"objective": "multiclass", "num_class": task.n_classes}
+    )
     params |= {
         "feature_fraction": _column_share(task, colsample),
         "min_data_in_leaf": min(min_child_samples, 1 + len(task.y) // 20),
@@ -54,13 +58,20 @@ def fit_lightgbm(
         yield LightGBMBooster(booster, booster.current_iteration(), 0.005 * depth * _n_trees(task, done))
 
 
-def fit_xgboost(task: Task, stages: Sequence[int], colsample: float = 0.6, **settings: Any) -> Iterator[Model]:
+def fit_xgboost(
+    task: Task, stages: Sequence[int], colsample: float = 0.6, **settings: Any
+) -> Iterator[Model]:
     import xgboost
 
     params: dict[str, Any] = {"objective": "binary:logistic"}
     if task.n_classes > 2:
         params = {"objective": "multi:softprob", "num_class": task.n_classes}
-    params |= {"colsample_bytree": _column_share(task, colsample), "max_bin": 128, "nthread": 1, "seed": task.seed}
+    params |= {
+        "colsample_bytree": _column_share(task, colsample),
+        "max_bin": 128,
+        "nthread": 1,
+        "seed": task.seed,
+    }
     rows = xgboost.DMatrix(task.X, task.y, weight=task.weight, nthread=1)
     booster, done = xgboost.Booster(params | settings, [rows]), 0
     for rounds in stages:
@@ -78,7 +89,9 @@ class _UntilStopped:
         return not self.task.stop()
 
 
-def fit_catboost(task: Task, stages: Sequence[int], colsample: float = 0.6, **settings: Any) -> Iterator[Model]:
+def fit_catboost(
+    task: Task, stages: Sequence[int], colsample: float = 0.6, **settings: Any
+) -> Iterator[Model]:
     import catboost
 
     params = {
@@ -102,7 +115,9 @@ def fit_catboost(task: Task, stages: Sequence[int], colsample: float = 0.6, **se
 
 
 def fit_hist_gradient_boosting(task: Task, stages: Sequence[int], **settings: Any) -> Iterator[Model]:
-    model = HistGradientBoostingClassifier(early_stopping=False, warm_start=True, random_state=task.seed, **settings)
+    model = HistGradientBoostingClassifier(
+        early_stopping=False, warm_start=True, random_state=task.seed, **settings
+    )
     weight = None if np.ptp(task.weight) == 0 else task.weight
     done = 0
     for rounds in stages:

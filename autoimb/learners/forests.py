@@ -53,12 +53,16 @@ def forest_settings(task: Task, colsample: float, min_samples_leaf: int) -> dict
 def fit_forest(
     kind: Any, task: Task, stages: Sequence[int], colsample: float = 0.3, min_samples_leaf: int = 2
 ) -> Iterator[Model]:
-    forest = kind(warm_start=True, random_state=task.seed, **forest_settings(task, colsample, min_samples_leaf))
+    forest = kind(
+        warm_start=True, random_state=task.seed, **forest_settings(task, colsample, min_samples_leaf)
+    )
     for trees in grow(forest, task, stages):
         yield flatten(trees, task.shares)
 
 
-def fit_tree(task: Task, _: Sequence[None], max_leaf_nodes: int = 8, min_samples_leaf: int = 5) -> Iterator[Model]:
+def fit_tree(
+    task: Task, _: Sequence[None], max_leaf_nodes: int = 8, min_samples_leaf: int = 5
+) -> Iterator[Model]:
     tree = DecisionTreeClassifier(
         criterion="entropy",
         max_leaf_nodes=max_leaf_nodes,

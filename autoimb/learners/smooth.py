@@ -131,7 +131,9 @@ def fit_mlp(
             done += 1
             # A running mean of the weights does what a falling learning rate would, at any stage.
             now = [part.astype(np.float64) for part in model.coefs_ + model.intercepts_]
-            average = [old + (new - old) * 4 / (done + 3) for old, new in zip(average or now, now, strict=True)]
+            average = [
+                old + (new - old) * 4 / (done + 3) for old, new in zip(average or now, now, strict=True)
+            ]
         assert average is not None
         weights, biases = average[: layers + 1], average[layers + 1 :]
         yield Network(ramps, weights, [biases[0] - mean @ weights[0], *biases[1:]])

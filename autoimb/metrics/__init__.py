@@ -69,7 +69,9 @@ def get_metric(metric: object) -> Metric:
         return _parse(metric.strip())
     if callable(metric) and not isinstance(metric, type):
         return from_scorer(metric)
-    raise InputError(f"metric must be a name such as 'f1', an object such as F1(), or a scorer, not {metric!r}.")
+    raise InputError(
+        f"metric must be a name such as 'f1', an object such as F1(), or a scorer, not {metric!r}."
+    )
 
 
 def _parse(text: str) -> Metric:

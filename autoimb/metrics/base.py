@@ -65,7 +65,10 @@ class Counts:
     def of_alerts(cls, caught: Array, false_alarms: Array, rare: float, others: float) -> "Counts":
         """Two classes, at each of many thresholds."""
         alerts = caught + false_alarms
-        hits, predicted = np.array([others - false_alarms, caught]), np.array([rare + others - alerts, alerts])
+        hits, predicted = (
+            np.array([others - false_alarms, caught]),
+            np.array([rare + others - alerts, alerts]),
+        )
         return cls(hits, np.array([[others], [rare]]), predicted, 1)
 
     @property

@@ -32,6 +32,10 @@ class Constrained(CountMetric):
     def of_counts(self, counts: Counts) -> Array:
         return self.objective.of_counts(counts)
 
+    def margin(self, promised: Array) -> Array:
+        """How far a value of the promised rate is on the right side of the limit."""
+        return promised - self.limit if self.is_floor else self.limit - promised
+
     def check(self, classes: Array) -> None:
         if len(classes) > 2:
             raise InputError(

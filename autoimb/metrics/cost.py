@@ -42,7 +42,9 @@ class Cost(Loss):
     @property
     def name(self) -> str:
         if self.matrix is not None:
-            return "cost:" + json.dumps(self.matrix, separators=(",", ":")).replace(".0,", ",").replace(".0]", "]")
+            return "cost:" + json.dumps(self.matrix, separators=(",", ":")).replace(".0,", ",").replace(
+                ".0]", "]"
+            )
         fp, fn = (cost if isinstance(cost, str) else f"{cost:g}" for cost in (self.fp, self.fn))
         return f"cost:fp={fp},fn={fn}"
 

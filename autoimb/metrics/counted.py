@@ -78,7 +78,9 @@ class GMean(CountMetric):
 
 def _agreement(counts: Counts) -> tuple[Array, Array]:
     """The share of rows predicted rightly, and the share that chance would get right."""
-    return counts.hits.sum(axis=0) / counts.total, (counts.actual * counts.predicted).sum(axis=0) / counts.total**2
+    return counts.hits.sum(axis=0) / counts.total, (counts.actual * counts.predicted).sum(
+        axis=0
+    ) / counts.total**2
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,12 @@ def cells(counts: Counts) -> dict[str, Array]:
     """For each class against the rest: true and false positives and negatives."""
     false_alarms = counts.predicted - counts.hits
     others = counts.total - counts.actual
-    return {"tp": counts.hits, "fp": false_alarms, "fn": counts.actual - counts.hits, "tn": others - false_alarms}
+    return {
+        "tp": counts.hits,
+        "fp": false_alarms,
+        "fn": counts.actual - counts.hits,
+        "tn": others - false_alarms,
+    }
 
 
 @dataclass(frozen=True)

@@ -46,13 +46,17 @@ class Scorer(Metric):
 
     def _call(self, replay: _Replay, weight: Array) -> float:
         if self.function is None:
-            raise InputError(f"An exported model keeps only the name of the scorer {self.label}. Pass a metric.")
+            raise InputError(
+                f"An exported model keeps only the name of the scorer {self.label}. Pass a metric."
+            )
         rows, labels = np.flatnonzero(weight), replay.classes_[replay.sample.y]
         if np.ptp(weight[rows]) > 0:
             try:
                 return self.function(replay, rows[:, None], labels[rows], sample_weight=weight[rows])
             except TypeError:  # It takes no weights, so repeat rows in proportion to them.
-                ends = np.cumsum(weight) * min(1 / np.median(weight[rows]).clip(max=1), MOST_REPEATED / weight.sum())
+                ends = np.cumsum(weight) * min(
+                    1 / np.median(weight[rows]).clip(max=1), MOST_REPEATED / weight.sum()
+                )
                 rows = np.repeat(np.arange(len(weight)), np.diff(ends.round().astype(int), prepend=0))
         return self.function(replay, rows[:, None], labels[rows])
 

@@ -83,7 +83,11 @@ class Trees(Stored):
                 nodes = left.take(nodes) + goes_right
             leaves[walking] = nodes
             (going_on,) = (left.take(nodes) != nodes).nonzero()
-            nodes, row_starts, walking = nodes.take(going_on), row_starts.take(going_on), walking.take(going_on)
+            nodes, row_starts, walking = (
+                nodes.take(going_on),
+                row_starts.take(going_on),
+                walking.take(going_on),
+            )
         return leaves.reshape(len(X), -1)
 
     @cached_property

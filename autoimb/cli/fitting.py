@@ -1,0 +1,136 @@
+"""`autoimb fit`."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from autoimb.cli import flags
+from autoimb.errors import AutoImbWarning, InputError
+
+
+def _names(help: str, metavar: str = "COL") -> Any:
+    return Option(metavar=metavar, help=f"{help} Repeat the flag, or separate names by commas.")
+
+
+def fit(
+    data: flags.Data,
+    target: Annotated[str, Option(metavar="COL", help="The column of labels.")],
+    out: Annotated[Path, Option(help="The model to write: .joblib or .onnx.")] = Path("model.joblib"),
+    metric: Annotated[
+        str, Option(help="Such as average_precision, recall@precision=0.9, cost:fp=1,fn=20.")
+    ] = "f1",
+    time_budget: Annotated[
+        float | None, Option(metavar="S", help="Seconds to fit in; by default at most 60.")
+    ] = None,
+    n_trials: Annotated[
+        int | None, Option(metavar="N", help="Trials in all. Alone, it makes runs repeat.")
+    ] = None,
+    report: Annotated[Path | None, Option(help="Also write an HTML report.")] = None,
+    pos_label: Annotated[str | None, Option(help="The rare class; by default the smallest.")] = None,
+    groups: flags.Groups = None,
+    timestamps: Annotated[
+        str | None, Option(metavar="COL", help="A column of times: train on the past.")
+    ] = None,
+    gap: Annotated[str | None, Option(help="How long a label takes to arrive, such as 7D.")] = None,
+    weight: flags.Weight = None,
+    drop: Annotated[list[str] | None, _names("Columns that are no features.")] = None,
+    categorical: Annotated[list[str] | None, _names("Columns of codes, not quantities.")] = None,
+    cv: Annotated[
+        int | None, Option(metavar="N", help="Folds; by default they adapt to the rare rows.")
+    ] = None,
+    learners: Annotated[list[str] | None, _names("Only these learners.", "NAME")] = None,
+    resamplers: Annotated[list[str] | None, _names("Only these resamplers.", "NAME")] = None,
+    ratio: Annotated[float | None, Option(help="Pin the ratio after resampling, up to 1.")] = None,
+    class_weight: Annotated[str | None, Option(help='Pin: none, balanced, a power, or {"yes": 5}.')] = None,
+    blend: Annotated[bool, Option(help="Allow a blend, or ship the single winner.")] = True,
+    calibration: Annotated[str, Option(help="auto, sigmoid or isotonic.")] = "auto",
+    storage: Annotated[Path | None, Option(help="Keep finished trials here, and resume from them.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run trials on this Dask cluster.")
+    ] = None,
+    n_jobs: Annotated[int, Option(metavar="N", help="Threads; -1 for every core.")] = -1,
+    random_state: Annotated[int, Option(metavar="SEED", help="Seeds folds, search and learners.")] = 0,
+    verbose: Annotated[int, Option(metavar="0|1", help="0 shows no progress.")] = 1,
+    separator: flags.Separator = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    date_format: flags.DateFormat = None,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Search for the best model of a table, and save it."""
+    from autoimb.atomic import check_output
+    from autoimb.cli import tables
+    from autoimb.estimator import AutoImbalance
+    from autoimb.files import Dialect
+    from autoimb.options import read_options
+    from autoimb.persistence import check_model_path
+
+    model = AutoImbalance(
+        metric,
+        time_budget=time_budget,
+        n_trials=n_trials,
+        cv=cv,
+        gap=gap,
+        pos_label=pos_label,
+        date_format=date_format,
+        learners=_split(learners),
+        resamplers=_split(resamplers),
+        ratio=ratio,
+        class_weight=_json_or_text(class_weight),
+        blend=blend,
+        calibration=calibration,
+        storage=storage,
+        scheduler=scheduler,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
+    )
+    read_options(model.get_params())
+    check_model_path(out)
+    outputs = [check_output(path, [data]).resolve() for path in (out, report, storage) if path]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("--out, --report and --storage must be different files.")
+    if Path(data).is_dir():
+        frame, target = tables.read_labelled_folder(data, target)
+    else:
+        as_written = dict.fromkeys([*(categorical or []), *(_split(categorical) or [])], "category")
+        frame, target = tables.read_labelled(data, Dialect(separator, decimal, encoding), target, as_written)
+    model.set_params(drop=_split(drop, frame.columns), categorical=_split(categorical, frame.columns))
+    with warnings.catch_warnings(action="ignore", category=AutoImbWarning):  # The summary holds them all.
+        model.fit(frame, target, weight, groups, timestamps)
+    _save(model, out)
+    if as_json:
+        tables.print_json(tables.describe(model.pipeline_, out))
+    else:
+        print(model.summary(), f"Saved       {out}", sep="\n", flush=True)
+    if report:
+        model.report(report)
+    if model.constraint_met_ is False:
+        raise Exit(flags.UNMET_CONSTRAINT)
+
+
+def _save(model: Any, out: Path) -> None:
+    """A search is not lost because its winner has no ONNX form."""
+    try:
+        model.export(out)
+    except InputError as error:
+        if out.suffix.lower() != ".onnx" or (spare := out.with_suffix(".joblib")).exists():
+            raise
+        raise InputError(f"{error} The model is saved as {model.export(spare)} instead.") from error
+
+
+def _split(values: list[str] | None, whole: Any = ()) -> list[str] | None:
+    """Names from repeated or comma-separated flags. A column's own name may hold a comma."""
+    if not values:
+        return None
+    return [name for value in values for name in ([value] if value in whole else value.split(","))]
+
+
+def _json_or_text(text: str | None) -> Any:
+    try:
+        return text and json.loads(text)
+    except json.JSONDecodeError:
+        return text

@@ -1,0 +1,25 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+UNMET_CONSTRAINT = 3
+
+Data = Annotated[
+    str, Argument(help="A CSV, TSV, Parquet or Excel file, or - for standard input.", show_default=False)
+]
+ModelFile = Annotated[Path, Argument(help="A .joblib file from `autoimb fit`.", show_default=False)]
+Separator = Annotated[
+    str | None, Option(help="The character between cells, if it cannot be told from the file.")
+]
+Decimal = Annotated[str | None, Option(help="The decimal mark, if it cannot be told from the file.")]
+Encoding = Annotated[str | None, Option(help="The file's text encoding, such as cp1250.")]
+DateFormat = Annotated[str | None, Option(help="How dates are written, such as %d/%m/%Y.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+TableOut = Annotated[
+    Path | None, Option(help="A CSV, TSV or Parquet file. By default CSV goes to standard output.")
+]
+Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
+Groups = Annotated[str | None, Option(metavar="COL", help="A column whose equal values belong together.")]

@@ -1,0 +1,147 @@
+"""Between files and the library: labelled rows in, and results out."""
+
+import json
+import math
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from autoimb.cells import factorize
+from autoimb.decision import is_met
+from autoimb.errors import AutoImbWarning, InputError
+from autoimb.files import Dialect, read_table
+from autoimb.frames import column_names, find_column
+from autoimb.labels import MAX_CLASSES
+from autoimb.partitions import read_folder
+from autoimb.pipeline import FittedPipeline
+from autoimb.spelling import MAYBE_MISSING, TRUTH, category_key
+from autoimb.version import MODEL_FORMAT
+
+
+def read_labelled(
+    source: str, dialect: Dialect, target: str, kinds: dict[str, str]
+) -> tuple[pd.DataFrame, str]:
+    """The rows that have a label, and the target's name as the file spells it."""
+    frame = read_table(source, dialect, kinds | {target: "category"})
+    name = frame.columns[find_column(target, column_names(frame.columns), "target")]
+    codes, distinct = factorize(frame[name])
+    if len(distinct) > 100 * MAX_CLASSES:
+        return frame, name
+    labels = _typed(distinct)
+    is_labelled = np.array([label is not None for label in labels] + [False])[codes]
+    _report_unlabelled(int((~is_labelled).sum()), len(frame), name)
+    if not is_labelled.all():
+        frame, codes = frame[is_labelled], codes[is_labelled]
+    return frame.assign(
+        **{name: pd.Series(labels, dtype=object).take(codes).infer_objects().to_numpy()}
+    ), name
+
+
+def read_labelled_folder(folder: str, target: str) -> tuple[Any, str]:
+    """The same for a folder of Parquet files, which stays on disk."""
+    frame = read_folder(folder)
+    name = frame.columns[find_column(target, column_names(frame.columns), "target")]
+    n_unlabelled = int(frame[name].isna().sum().compute())
+    _report_unlabelled(n_unlabelled, len(frame), name)
+    return frame.dropna(subset=[name]) if n_unlabelled else frame, name
+
+
+def _report_unlabelled(n_unlabelled: int, n_rows: int, name: str) -> None:
+    if n_rows and n_unlabelled == n_rows:
+        raise InputError(f"The target {name!r} is empty in every row. Name the column that holds the labels.")
+    if n_unlabelled:
+        message = f"{n_unlabelled:,} of {n_rows:,} rows have no label in {name!r}, and are left out."
+        warnings.warn(message, AutoImbWarning, stacklevel=2)
+
+
+def _typed(labels: Sequence[Any]) -> list[Any]:
+    """Labels as Python would hold them: truth values, numbers or text, and None where missing."""
+    keys = [category_key(label) for label in labels]
+    real = {key for key in keys if key and key not in MAYBE_MISSING}
+    if len(real) > 1 and real <= TRUTH.keys():
+        return [bool(TRUTH[key]) if key in real else None for key in keys]
+    if len(real) > 1 and all(_as_number(key) is not None for key in real):
+        return [_as_number(key) if key in real else None for key in keys]
+    # Beside two other labels, NA is a gap in a yes/no column far more often than it is Namibia.
+    return [
+        None if not key or (key == "na" and len(real) == 2) else label
+        for label, key in zip(labels, keys, strict=True)
+    ]
+
+
+def _as_number(key: str) -> int | float | None:
+    try:
+        return float(key) if "." in key else int(key) if str(int(key)) == key.removeprefix("+") else None
+    except ValueError:
+        return None
+
+
+def predictions(
+    model: FittedPipeline, batches: Iterable[pd.DataFrame], keep: Sequence[str]
+) -> Iterator[pd.DataFrame]:
+    """One row for each input row, in order."""
+    labels, n_before = model.parts[3].labels, 0
+    for batch in batches:
+        try:
+            decisions, proba = model.predict_both(batch)
+        except InputError as error:
+            raise InputError(
+                f"{error} (Rows are counted from row {n_before + 1:,}.)" if n_before else str(error)
+            ) from error
+        names = ["probability"] if len(labels) == 2 else [f"probability_{name}" for name in labels.names]
+        columns = proba.T[[labels.rare]] if len(labels) == 2 else proba.T
+        results = pd.DataFrame(
+            {"prediction": decisions, **dict(zip(names, columns, strict=True))}, index=batch.index
+        )
+        kept = batch.iloc[:, [find_column(name, column_names(batch.columns), "keep") for name in keep]]
+        yield beside(kept, results)
+        n_before += len(batch)
+
+
+def beside(kept: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns, then ours. Where names clash, theirs is numbered."""
+    names = column_names([*results.columns, *kept.columns])[results.shape[1] :]
+    return pd.concat([kept.set_axis(names, axis=1), results], axis=1)
+
+
+def describe(model: FittedPipeline, path: Path) -> dict[str, Any]:
+    """What `--json` prints of a model."""
+    card, outlook = model.card, model.outlook
+    return {
+        "model": str(path),
+        "format": MODEL_FORMAT,
+        "metric": outlook.metric.name,
+        "estimate": asdict(outlook.estimate),
+        "baselines": outlook.baselines,
+        "threshold": model.threshold_,
+        "constraint_met": is_met(outlook.rule),
+        "classes": model.classes_.tolist(),
+        "counts": card.counts,
+        "pos_label": model.pos_label_,
+        "prevalence": card.prevalence,
+        "validation": outlook.rates | {"confusion_matrix": outlook.confusion.tolist()},
+        "members": [asdict(member) for member in card.members],
+        "target": card.target,
+        "columns": model.schema.kinds,
+        "left_out": card.left_out,
+        "notes": card.notes,
+        "flattery": card.flattery and asdict(card.flattery),
+        "versions": card.versions,
+        "requirements": card.requirements,
+    }
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(_finite(result), indent=2, default=str))
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value

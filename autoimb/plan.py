@@ -1,0 +1,103 @@
+"""Everything that is made once before the search: the table, its splits and their encodings."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from autoimb.arrays import Split
+from autoimb.blend import Blend
+from autoimb.checks import giveaways
+from autoimb.clock import Clock
+from autoimb.drift import Profile
+from autoimb.encoding import Encoder
+from autoimb.folds import encode_fold, encode_rows, gather
+from autoimb.given import Given
+from autoimb.options import Options
+from autoimb.recipe import Rows
+from autoimb.splits import from_splitter, make_splits
+from autoimb.table import Table, read_table
+from autoimb.trial import Problem
+from autoimb.workers import threads
+
+#: A refit takes longer per row than a fold, and must not be late.
+REFIT_MARGIN = 1.15
+#: The share of the budget by which a refit may be late before it is given up.
+LATENESS = 0.04
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: Options
+    table: Table
+    splits: Sequence[Split]
+    #: How the rows were split, in words.
+    validation: str
+    problem: Problem
+    #: The encoder of all the rows, and their encoding, for the refit.
+    encoder: Encoder
+    rows: Rows
+    profile: Profile
+    notes: Sequence[str]
+
+    def refit_seconds(self, blend: Blend) -> float:
+        """How long the members' refits and the checks of the heaviest take, shared among the threads."""
+        seconds = [trial.fit_seconds * self.problem.refit_share for trial in blend.trials]
+        seconds += [0.02 + 0.8 * seconds[0]] * len(self.table.suspects)
+        loads = np.zeros(self.options.n_jobs)
+        for task in sorted(seconds, reverse=True):
+            loads[loads.argmin()] += task
+        return float(loads.max())
+
+    def has_time(self, clock: Clock) -> Callable[[Blend], bool]:
+        """A test of whether a blend can still be refitted."""
+        left = max(clock.left(), 0) + LATENESS * (clock.budget or 0)
+        return lambda blend: self.refit_seconds(blend) <= REFIT_MARGIN * left
+
+    def identity(self, space: Any) -> dict[str, str]:
+        """Digests of all that stored trials depend on."""
+        table, options = self.table, self.options
+        values = table.values
+        sparse = [part for block in values.sparse for part in (block.data, block.indices.astype(np.int64))]
+        data = [values.numbers, *values.codes, *sparse, table.y, table.true_weight, *table.costs.values()]
+        return {
+            "data": _digest(table.schema.kinds, table.labels.names, *data),
+            "folds": _digest(*(side.astype(np.int64) for split in self.splits for side in split)),
+            "settings": _digest(options.metric.name, table.labels.rare, options.seed, space),
+        }
+
+
+def _digest(*items: Any) -> str:
+    digest = hashlib.sha256()
+    for item in items:
+        digest.update(item.tobytes() if isinstance(item, np.ndarray) else repr(item).encode())
+    return digest.hexdigest()
+
+
+def make_plan(given: Given, options: Options) -> Plan:
+    gap = options.gap_in_units(given.times is not None, given.has_dates)
+    table = read_table(given, options.reading)
+    options.metric.check(table.labels.classes)
+    splits, validation = _split(given, table, options, gap)
+    with threads(options.n_jobs) as pool:
+        whole = pool.submit(encode_rows, table, np.arange(len(table.y)), splits)
+        profile = pool.submit(Profile.of, table.values, table.stands_for)
+        folds = gather(table, list(pool.map(lambda split: encode_fold(table, split, splits), splits)))
+        encoder, rows = whole.result()
+        notes = [*table.notes, *giveaways(encoder, rows, table.labels.rare)]
+        problem = Problem(folds, options.metric, options.seed, REFIT_MARGIN * len(table.y) / folds.n_trained)
+        return Plan(options, table, splits, validation, problem, encoder, rows, profile.result(), notes)
+
+
+def _split(given: Given, table: Table, options: Options, gap: float) -> tuple[list[Split], str]:
+    if options.cv is not None and not isinstance(options.cv, Integral):
+        splits = from_splitter(options.cv, given.rows, given.y, given.groups, table.positions)
+        return splits, f"{len(splits)} folds of your splitter"
+    splits = make_splits(table.y, options.cv, options.seed, table.groups, table.times, gap)
+    rules = ["trained on the past"] * (table.times is not None) + ["groups kept whole"] * (
+        table.groups is not None
+    )
+    return splits, ", ".join([f"{len(splits)} folds", *rules])

@@ -1,0 +1,169 @@
+"""Run trials until the budget, the count or the gains run out."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+
+import numpy as np
+import optuna
+
+from autoimb.blend import Blend, best_blend, ranked
+from autoimb.clock import Clock
+from autoimb.errors import SearchError
+from autoimb.ledger import Ledger
+from autoimb.portfolio import Params
+from autoimb.progress import Progress
+from autoimb.recipe import Recipe
+from autoimb.trial import OUT_OF_TIME, Job, Trial
+from autoimb.workers import Workers
+
+#: With no clock, this many trials are in flight and are told in order, whatever the number of workers.
+WINDOW = 8
+TICK_SECONDS = 0.1
+#: The share of the budget after which a trial starts no further stage.
+TRIAL_SHARE = 0.25
+#: The search ends after this many trials of TPE's that have not cut the blend's loss by `LEAST_GAIN`.
+PATIENCE, LEAST_GAIN = 30, 0.003
+#: It also ends after this many proposals in a row that are too slow, or that fail with none complete.
+MOST_MISSES = 6
+#: The search's closing steps take about this long, and this many times as long as scoring one trial.
+CLOSING_SECONDS, CLOSING_SCORES = 0.06, 25
+
+
+@dataclass
+class Search:
+    ledger: Ledger
+    workers: Workers
+    clock: Clock
+    n_trials: int | None
+    #: Seconds to refit a blend, and to do what else comes with it.
+    refit_seconds: Callable[[Blend], float]
+    progress: Progress
+    running: dict["Future[Trial]", tuple[optuna.Trial, Job]] = field(default_factory=dict)
+    blend: Blend | None = None
+    best_brier: float = np.inf
+    idle_trials: int = 0
+    misses: int = 0
+
+    def run(self, portfolio: Sequence[Params]) -> list[Trial]:
+        """Ctrl-C ends the search, and what has finished is kept."""
+        queue = deque(entry for entry in portfolio if not self._is_done(entry))
+        try:
+            self._take_stock()
+            while self._start_trials(queue):
+                self._collect()
+                self._show()
+        except KeyboardInterrupt:
+            self.clock.stopped = True
+            if self.blend is None:
+                raise
+        for future, (asked, job) in self.running.items():
+            future.cancel()
+            self.ledger.tell(asked, Trial(job.recipe, "pruned", OUT_OF_TIME))
+        if self.blend is None:
+            reasons = dict.fromkeys(f"{trial.recipe}: {trial.reason}" for trial in self.ledger.trials)
+            raise SearchError(
+                f"Every trial failed. Mend the cause, or allow other methods. {'; '.join(list(reasons)[:3])}"
+            )
+        return self.ledger.trials
+
+    def _start_trials(self, queue: deque[Params]) -> bool:
+        """Fill the free slots. Returns whether there is anything to wait for."""
+        width = WINDOW if self.clock.budget is None else max(1, self.workers.slots())
+        while len(self.running) < width and self._may_start(bool(queue)):
+            if queue and not self._has_time_for(self._preview(queue[0])):
+                queue.popleft()
+                continue
+            self.idle_trials = 0 if queue else self.idle_trials
+            asked, recipe = self.ledger.ask(queue.popleft() if queue else self._steer())
+            if self._has_time_for(recipe):
+                job = self._job(recipe)
+                self.running[self.workers.submit(job)] = asked, job
+            else:
+                self.ledger.tell(asked, Trial(recipe, "pruned", "too slow for the time left"))
+                self.misses += 1
+        # A trial that cannot stop itself is left behind once it has had a moment to.
+        is_overdue = self.blend is not None and self.clock.left() < self.clock.refit - TICK_SECONDS
+        return bool(self.running) and not is_overdue
+
+    def _may_start(self, has_queue: bool) -> bool:
+        if self.n_trials is not None and len(self.ledger.trials) + len(self.running) >= self.n_trials:
+            return False
+        if self.clock.is_up() and (self.blend is not None or self.running):
+            return False
+        is_stale = self.n_trials is None and self.idle_trials >= PATIENCE
+        return has_queue or not (is_stale or self.misses >= MOST_MISSES)
+
+    def _has_time_for(self, recipe: Recipe) -> bool:
+        if self.blend is None and not self.running:
+            return True
+        return 1.5 * self.ledger.space.seconds(recipe) < self.clock.left() - self.clock.refit
+
+    def _preview(self, entry: Params) -> Recipe:
+        space = self.ledger.space
+        learner, resampler = space.learners[entry["learner"]], space.resamplers[entry["resampler"]]
+        return Recipe(learner, resampler=resampler, ratio=entry["ratio"] if resampler.uses_ratio else None)
+
+    def _is_done(self, entry: Params) -> bool:
+        """Whether a stored trial has already run this entry of the portfolio."""
+        stored = self.ledger.study.get_trials(deepcopy=False)
+        finished = (
+            stored[trial.number].params for trial in self.ledger.trials if trial.reason != OUT_OF_TIME
+        )
+        return any(
+            all(params.get(name, value) == value for name, value in entry.items()) for params in finished
+        )
+
+    def _steer(self) -> Params:
+        """Two trials in three go to a learner of the blend, by its weight and its speed. TPE has the rest."""
+        number = len(self.ledger.trials) + len(self.running)
+        if self.blend is None or number % 3 == 0:
+            return {}
+        seconds = np.array([self.ledger.space.seconds(trial.recipe) for trial in self.blend.trials])
+        odds = self.blend.weights / np.sqrt(seconds + 0.05)
+        chosen = np.random.default_rng([self.ledger.problem.seed, number]).choice(
+            len(odds), p=odds / odds.sum()
+        )
+        return {"learner": self.blend.trials[chosen].recipe.learner.name}
+
+    def _job(self, recipe: Recipe) -> Job:
+        has_safeguard = self.blend is not None or any(job.must_finish for _, job in self.running.values())
+        return Job(
+            recipe,
+            self.clock,
+            best_loss=min((trial.loss for trial in self.ledger.trials), default=np.inf),
+            allowance=TRIAL_SHARE * (self.clock.budget or np.inf),
+            must_finish=not has_safeguard,
+        )
+
+    def _collect(self) -> None:
+        awaited = list(self.running)[:1] if self.clock.budget is None else list(self.running)
+        for future in wait(awaited, TICK_SECONDS, FIRST_COMPLETED).done:
+            asked, job = self.running.pop(future)
+            try:
+                trial = future.result()
+            except Exception as error:  # The trial killed its workers, or could not be sent to one.
+                trial = Trial(job.recipe, "failed", f"{type(error).__name__}: {error}")
+            self.ledger.tell(asked, trial)
+            self.idle_trials += 1
+            self.misses = self.misses + 1 if self.blend is None and trial.state == "failed" else 0
+            if trial.state == "complete":
+                self._take_stock()
+
+    def _take_stock(self) -> None:
+        """Find the best blend so far, and keep back the time that shipping it would take."""
+        complete = ranked(self.ledger.trials, self.ledger.problem.metric)
+        if not complete:
+            return
+        self.blend, brier = best_blend(complete, self.ledger.problem.folds.blank)
+        if brier < (1 - LEAST_GAIN) * self.best_brier:
+            self.best_brier, self.idle_trials = brier, 0
+        self.clock.refit = max(map(self.refit_seconds, [self.blend, Blend(complete[:1], np.ones(1))]))
+        self.clock.kept_back = CLOSING_SECONDS + CLOSING_SCORES * float(
+            np.median([t.score_seconds for t in complete])
+        )
+
+    def _show(self) -> None:
+        complete = ranked(self.ledger.trials, self.ledger.problem.metric)
+        self.progress.show(len(self.ledger.trials), complete[0] if complete else None)
