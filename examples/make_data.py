@@ -20,7 +20,7 @@ def make_payments(n_rows=6000, seed=0):
     attempts = rng.poisson(0.4, n_rows)
     paid_at = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.sort(rng.integers(0, 180 * 86400, n_rows)), "s")
     log_odds = (
-        -9.2
+        -8.0
         + 1.5 * np.log(amount / 36).clip(0)
         + 2.6 * (account_days < 90)
         + 3.2 * (new_device & (channel != "shop"))
