@@ -1,0 +1,113 @@
+"""Run an exported graph beside its pipeline, on made-up rows that are hard to get right."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+
+from autoimb.arrays import Array
+from autoimb.errors import InputError, listing
+from autoimb.frames import find_column
+from autoimb.given import read_costs
+from autoimb.onnx.decision import label_values
+from autoimb.onnx.encoding import spellings
+from autoimb.onnx.graph import cannot_export
+from autoimb.onnx.inputs import to_inputs
+from autoimb.pipeline import FittedPipeline
+from autoimb.schema import Column
+
+TOLERANCE = 1e-4
+PROBES = 1_000
+#: The share of a probe's cells that are unusual: from rows like the training rows to rows like none.
+ODD_SHARES = (0.0, 0.05, 0.2, 0.6)
+#: Seconds either side of 1970 that pandas can hold at any resolution.
+MOST_SECONDS = 4e9
+#: Nearer to zero, float32 is so fine that the last digit of a double decides which side of a split a value is.
+LEAST_THRESHOLD = 1e-6
+_UNSEEN = "a level never seen \N{SECTION SIGN}"
+
+Splits = Sequence[tuple[Array, Array]]
+
+
+def check(content: bytes, pipeline: FittedPipeline, splits: Splits) -> None:
+    """Raise an `InputError` unless the graph answers as the pipeline does."""
+    rows = probes(pipeline, splits)
+    inputs = to_inputs(pipeline, rows)
+    try:
+        predictions, proba = open_session(content).run(None, inputs)
+    except Exception as error:  # onnxruntime's errors have no common base.
+        raise _refusal(pipeline, f"onnxruntime cannot run the graph ({str(error)[:300]})") from error
+    expected, expected_proba = pipeline.predict_both(rows)
+    if not (gap := np.abs(proba - expected_proba).max()) <= TOLERANCE:
+        raise _refusal(pipeline, f"its probabilities differ from the pipeline's by up to {gap:.2g}")
+    # At the boundary, the small difference in the probabilities may rightly change the decision.
+    labels, outlook = pipeline.parts[3].labels, pipeline.outlook
+    own = outlook.rule.decide(proba.T, labels.rare, read_costs(rows, outlook.metric.columns))
+    values = label_values(labels)
+    if ((predictions != values[labels.codes(expected)]) & (predictions != values[own])).any():
+        raise _refusal(pipeline, "its decisions differ from the pipeline's")
+
+
+def open_session(content: bytes) -> onnxruntime.InferenceSession:
+    """On one thread, which is the quickest for few rows."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+
+def _refusal(pipeline: FittedPipeline, cause: str) -> InputError:
+    learners = listing(dict.fromkeys(member.learner for member in pipeline.members_))
+    return cannot_export(cause, f"Fit with other learners than {learners}")
+
+
+def probes(pipeline: FittedPipeline, splits: Splits) -> pd.DataFrame:
+    """Usual values, mixed with missing, infinite and unseen ones, and values on the trees' thresholds."""
+    rng, schema = np.random.default_rng(0), pipeline.schema
+    odd_share = np.resize(ODD_SHARES, PROBES)
+
+    def mixed(usual: Array, odd: Array) -> Array:
+        return np.where(rng.random(PROBES) < odd_share, rng.choice(odd, PROBES), rng.choice(usual, PROBES))
+
+    numbers = {
+        source: mixed(pipeline.profile.edges[:, at], _odd_numbers(pipeline, at, splits, rng))
+        for at, source in enumerate(schema.number_sources)
+    }
+    cells = {
+        column.name: mixed(*_levels(column))
+        if column.kind == "category"
+        else _typed(column, numbers, rng.uniform(-MOST_SECONDS, MOST_SECONDS, PROBES))
+        for column in schema.columns
+    }
+    for cost in pipeline.outlook.metric.columns:
+        name = schema.given[find_column(cost, schema.given, "cost")]
+        amounts = cells.get(name, rng.lognormal(0, 3, PROBES))
+        cells[name] = np.nan_to_num(np.abs(amounts), posinf=0)
+    return pd.DataFrame(cells).reindex(columns=schema.given)
+
+
+def _odd_numbers(pipeline: FittedPipeline, at: int, splits: Splits, rng: np.random.Generator) -> Array:
+    encoder = pipeline.parts[0].encoder.numbers
+    low, high = encoder.low[at], encoder.high[at]
+    thresholds = np.concatenate([np.empty(0, np.float32), *(ts[features == at] for features, ts in splits)])
+    thresholds = rng.permutation(thresholds[np.abs(thresholds) > LEAST_THRESHOLD])[:20]
+    either_side = np.append(thresholds, np.nextafter(thresholds, np.float32(np.inf)))
+    on_splits = [encoder.original(at, encoded) for encoded in either_side.tolist()]
+    return np.array([*[np.nan] * 5, np.inf, -np.inf, 0, low, high, *rng.uniform(low, high, 5), *on_splits])
+
+
+def _levels(column: Column) -> tuple[Array, Array]:
+    """The levels as they were seen; and their other spellings, with as many missing and unseen ones."""
+    known = spellings(column)
+    return np.array([*column.levels, ""], dtype=object), np.array(known + [None, _UNSEEN] * (len(known) // 2))
+
+
+def _typed(column: Column, numbers: dict[tuple[str, str], Array], any_time: Array) -> Array:
+    if column.kind == "number":
+        return numbers[column.name, ""]
+    if column.kind == "duration":
+        seconds, zero = numbers[column.name, ""], np.timedelta64(0, "us")
+    else:
+        any_time[:: len(ODD_SHARES) + 1] = np.nan
+        seconds, zero = numbers.get((column.name, "time"), any_time), np.datetime64(0, "us")
+    return np.asarray(zero + (seconds.clip(-MOST_SECONDS, MOST_SECONDS) * 1e6).astype("timedelta64[us]"))

@@ -1,0 +1,56 @@
+"""The decision rules as operators."""
+
+import numpy as np
+from onnx import TensorProto
+
+from autoimb.arrays import Array
+from autoimb.frames import find_column
+from autoimb.labels import Labels
+from autoimb.metrics.cost import Cost
+from autoimb.onnx.graph import Graph
+from autoimb.rules import DecisionWeights, Threshold
+from autoimb.steps import Decision
+
+
+def label_values(labels: Labels) -> Array:
+    """The classes in a type that ONNX has: truth values and numbers as they are, anything else as text."""
+    return labels.classes if labels.classes.dtype.kind in "biuf" else np.array(labels.names, dtype=object)
+
+
+def decide(graph: Graph, proba: str, decision: Decision) -> str:
+    """Each row's label."""
+    rule, rare, labels = decision.outlook.rule, decision.labels.rare, label_values(decision.labels)
+    if isinstance(rule, Threshold):
+        is_flagged = graph.add("GreaterOrEqual", graph.take(proba, rare), float(rule.value))
+        codes, labels = graph.add("Cast", is_flagged, to=TensorProto.INT64), labels[[1 - rare, rare]]
+    elif isinstance(rule, DecisionWeights):
+        codes = graph.add("ArgMax", graph.add("Mul", proba, rule.weights), axis=1, keepdims=0)
+    else:
+        codes = graph.add("ArgMin", _expected_costs(graph, proba, rule.cost, rare), axis=1, keepdims=0)
+    return graph.add("Gather", labels, codes)
+
+
+def _expected_costs(graph: Graph, proba: str, cost: Cost, rare: int) -> str:
+    if cost.matrix is not None:
+        return graph.add("MatMul", proba, np.array(cost.matrix))
+    of_passing, of_flagging = (
+        graph.add("Mul", graph.take(proba, [code]), _amount(graph, amount))
+        for code, amount in ((rare, cost.fn), (1 - rare, cost.fp))
+    )
+    return graph.join([of_passing, of_flagging] if rare else [of_flagging, of_passing])
+
+
+def _amount(graph: Graph, cost: float | str) -> float | str:
+    """A fixed cost, or a column of them.
+
+    A bad cost must be an error, as it is in the pipeline. ONNX cannot raise one, so it leads to a look-up
+    out of bounds, which runtimes report under the node's name.
+    """
+    if not isinstance(cost, str):
+        return float(cost)
+    names = list(graph.kinds)
+    column = names[find_column(cost, names, "cost")]
+    is_good = graph.add("And", graph.add("GreaterOrEqual", column, 0.0), graph.add("Less", column, np.inf))
+    position = graph.add("Cast", graph.add("Not", is_good), to=TensorProto.INT64)
+    message = f"Give every row a cost of 0 or more in {column} ({position})"
+    return graph.add("Mul", column, graph.add("Gather", [1.0], position, name=message))

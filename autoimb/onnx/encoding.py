@@ -1,0 +1,93 @@
+"""The encoder as operators. Each works on all the columns of a kind at once, which keeps the graph small."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from autoimb.arrays import Array
+from autoimb.cells import SECONDS_PER_DAY, date_parts
+from autoimb.encoding import CategoryEncoder, Encoder, NumberEncoder
+from autoimb.onnx.graph import ML, Graph
+from autoimb.schema import Column
+from autoimb.spelling import MAYBE_MISSING, MISSING
+
+#: For the parts of a date that come round again: the seconds in a step, and the steps in a cycle.
+_CYCLES = {"hour": (3600.0, 24.0), "weekday": (float(SECONDS_PER_DAY), 7.0)}
+#: Missing values as programs print them, in a case that no rule below gives.
+_MIXED_CASE = ("NaN", "NaT")
+
+
+def encode(graph: Graph, encoder: Encoder) -> str:
+    """The encoded matrix: doubles that are rounded to float32, so that trees decide as in the pipeline."""
+    schema, parts = encoder.schema, []
+    if schema.number_sources:
+        parts += _numbers(graph, _read_numbers(graph, schema.number_sources), encoder.numbers)
+    if encoder.categories:
+        parts.append(_categories(graph, schema.by_kind["category"], encoder.categories))
+    return graph.double(graph.single(graph.join(parts)))
+
+
+def spellings(column: Column) -> list[str]:
+    """What the graph knows a category's levels by. ONNX has no portable way to fold case or spacing."""
+    known = {*column.levels, *MISSING, *MAYBE_MISSING, *_MIXED_CASE}
+    known |= {f"{text}.0" for text in column.levels if text.removeprefix("-").isdecimal()}
+    cases = (str, str.lower, str.upper, str.title, str.capitalize)
+    return sorted({case(text) for text in known for case in cases})
+
+
+def _read_numbers(graph: Graph, sources: Sequence[tuple[str, str]]) -> str:
+    numbers = graph.join([name for name, _ in sources])
+    parts = [part for _, part in sources]
+    if not (is_cyclic := np.array([part in _CYCLES for part in parts])).any():
+        return numbers
+    step, cycle = np.transpose([_CYCLES.get(part, (1.0, 1.0)) for part in parts])
+    at_epoch = date_parts(np.zeros(()))
+    steps = graph.add("Floor", graph.add("Div", numbers, step))
+    steps = graph.add("Add", steps, [float(at_epoch.get(part, 0)) for part in parts])
+    # Not Mod, which is negative for the doubles of dates before 1970.
+    past = graph.add("Mul", graph.add("Floor", graph.add("Div", steps, cycle)), cycle)
+    return graph.add("Where", is_cyclic, graph.add("Sub", steps, past), numbers)
+
+
+def _numbers(graph: Graph, numbers: str, encoder: NumberEncoder) -> list[str]:
+    missing = graph.add("IsNaN", numbers)
+    values = graph.add("Min", graph.add("Max", numbers, encoder.low), encoder.high)
+    values = graph.add("Where", missing, encoder.fill, values)
+    if len(encoder.bent):
+        values = _bend(graph, values, encoder)
+    values = graph.add("Div", graph.add("Sub", values, encoder.mean), encoder.scale)
+    return [values, graph.double(graph.take(missing, encoder.flagged))] if len(encoder.flagged) else [values]
+
+
+def _bend(graph: Graph, values: str, encoder: NumberEncoder) -> str:
+    """Written out, because onnxruntime has Asinh for float32 alone."""
+    z = graph.add("Div", graph.add("Sub", graph.take(values, encoder.bent), encoder.origin), encoder.unit)
+    root = graph.add("Sqrt", graph.add("Add", graph.add("Mul", z, z), 1.0))
+    size = graph.add("Log", graph.add("Add", graph.add("Abs", z), root))
+    bent = graph.add("Mul", graph.add("Sign", z), size)
+    order = np.arange(len(encoder.mean))
+    order[encoder.bent] = len(order) + np.arange(len(encoder.bent))
+    return graph.take(graph.join([values, bent]), order)
+
+
+def _categories(graph: Graph, columns: Sequence[Column], encoders: Sequence[CategoryEncoder]) -> str:
+    """Look each feature up in all the encoders' tables, laid end to end."""
+    tables = [encoder.table for encoder in encoders]
+    starts = np.cumsum([0, *(table.size for table in tables[:-1])])
+    rows = [_row_start(graph, *each) for each in zip(columns, tables, starts, strict=True)]
+    widths = [table.shape[1] for table in tables]
+    row_starts = graph.take(graph.join(rows), np.repeat(np.arange(len(widths)), widths))
+    cells = graph.add("Add", row_starts, np.concatenate([np.arange(n, dtype=np.int64) for n in widths]))
+    return graph.add("Gather", np.concatenate([table.ravel() for table in tables]), cells)
+
+
+def _row_start(graph: Graph, column: Column, table: Array, start: int) -> str:
+    keys, (n_rows, width) = spellings(column), table.shape
+    return graph.add(
+        "LabelEncoder",
+        column.name,
+        domain=ML,
+        keys_strings=keys,
+        values_int64s=[int(start + column.code(key) % n_rows * width) for key in keys],
+        default_int64=int(start + (n_rows - 1) * width),
+    )

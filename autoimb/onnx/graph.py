@@ -1,0 +1,103 @@
+"""An ONNX graph under construction. Tensors are passed round by name, and hold a row per table row."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, compose, helper, numpy_helper
+
+from autoimb.arrays import Array
+from autoimb.errors import InputError
+from autoimb.version import __version__
+
+ML = "ai.onnx.ml"
+#: Old enough for most runtimes. From version 5 of `ML`, a tree's leaf can hold only one class.
+OPSETS = {"": 18, ML: 3}
+IR_VERSION = 8
+
+
+def cannot_export(cause: str, remedy: str) -> InputError:
+    return InputError(f"Cannot export to ONNX: {cause}. {remedy}, or export to .joblib.")
+
+
+class Graph:
+    """Its inputs are the user's columns, each of shape (rows, 1)."""
+
+    def __init__(self, kinds: Mapping[str, str]) -> None:
+        self.kinds = kinds
+        #: The feature and the threshold of every tree's splits, for the check to probe.
+        self.splits: list[tuple[Array, Array]] = []
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._serial = count()
+        self._prefix = "_"
+        while any(name.startswith(self._prefix) for name in kinds):
+            self._prefix += "_"
+
+    def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """Apply an operator to tensors and constants. Constant fractions become doubles."""
+        names = [item if isinstance(item, str) else self._constant(item) for item in inputs]
+        output = self._fresh(operator)
+        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def join(self, tensors: Sequence[str]) -> str:
+        """Side by side."""
+        return tensors[0] if len(tensors) == 1 else self.add("Concat", *tensors, axis=1)
+
+    def take(self, tensor: str, columns: Any) -> str:
+        return self.add("Gather", tensor, np.asarray(columns, dtype=np.int64), axis=1)
+
+    def double(self, tensor: str) -> str:
+        return self.add("Cast", tensor, to=TensorProto.DOUBLE)
+
+    def single(self, tensor: str) -> str:
+        return self.add("Cast", tensor, to=TensorProto.FLOAT)
+
+    def embed(self, model: onnx.ModelProto, tensor: str) -> str:
+        """Feed a tensor to another model of one input, and give its last output."""
+        inner = compose.add_prefix_graph(model.graph, self._fresh("model") + "/")
+        self._nodes += [helper.make_node("Identity", [tensor], [inner.input[0].name]), *inner.node]
+        self._constants += inner.initializer
+        return str(inner.output[-1].name)
+
+    def serialise(self, prediction: str, proba: str, labels: Array, metadata: dict[str, str]) -> bytes:
+        inputs = [
+            helper.make_tensor_value_info(
+                name, TensorProto.STRING if kind == "category" else TensorProto.DOUBLE, ["rows", 1]
+            )
+            for name, kind in self.kinds.items()
+        ]
+        outputs = [
+            self._output("prediction", prediction, helper.np_dtype_to_tensor_dtype(labels.dtype), []),
+            self._output("probabilities", proba, TensorProto.DOUBLE, [len(labels)]),
+        ]
+        model = helper.make_model(
+            helper.make_graph(self._nodes, "autoimb", inputs, outputs, self._constants),
+            opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+            ir_version=IR_VERSION,
+            producer_name="autoimb",
+            producer_version=__version__,
+        )
+        helper.set_model_props(model, metadata)
+        return bytes(model.SerializeToString())
+
+    def _output(self, name: str, tensor: str, element: int, shape: list[int]) -> onnx.ValueInfoProto:
+        while name in self.kinds:
+            name += "_"
+        self._nodes.append(helper.make_node("Identity", [tensor], [name]))
+        return helper.make_tensor_value_info(name, element, ["rows", *shape])
+
+    def _constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        name = self._fresh("constant")
+        self._constants.append(
+            numpy_helper.from_array(array.astype(np.float64) if array.dtype.kind == "f" else array, name)
+        )
+        return name
+
+    def _fresh(self, stem: str) -> str:
+        """A name that no column has."""
+        return f"{self._prefix}{stem}{next(self._serial)}"
