@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -16,9 +17,9 @@ from autoimb.trial import Problem, Trial
 #: Picks with replacement, so that weights are multiples of one over this.
 PICKS = 12
 #: The share of the Brier score that a member must save to join, and again for each microsecond a row.
-MEMBER_PRICE, MICROSECOND_PRICE = 0.0003, 0.0003
-#: The pull towards even weights, over the number of rare rows.
-EVENNESS = 1.0
+MEMBER_PRICE, MICROSECOND_PRICE = 0.0003, 0.0006
+#: The pulls towards even weights and towards trusted recipes, each over the number of rare rows.
+EVENNESS, TRUST = 2.5, 12.0
 #: The best trials of each learner that may join.
 POOL_PER_LEARNER = 6
 #: Parts of the rows, each left out of the choice in turn, to see what choosing is worth on new rows.
@@ -111,7 +112,8 @@ def _pool(trials: Sequence[Trial]) -> list[Trial]:
         (trial for trial in trials if trial.state == "complete"), key=lambda trial: trial.loss
     ):
         by_learner.setdefault(trial.recipe.learner.name, []).append(trial)
-    return [trial for best in by_learner.values() for trial in best[:POOL_PER_LEARNER]]
+    ranks = (enumerate(best) for best in by_learner.values())
+    return [trial for rank, trial in chain(*ranks) if rank < POOL_PER_LEARNER or trial.trust]
 
 
 def _errors(pool: Sequence[Trial], blank: Sample) -> Array:
@@ -130,11 +132,12 @@ def _greedy(gram: Array, pool: Sequence[Trial], blank: Sample) -> Array:
     """Add, again and again, the trial that most lowers the Brier score after paying for its prediction time."""
     gram = gram / max(gram.diagonal().min(), 1e-12) + np.eye(len(pool)) * EVENNESS / _n_rare(blank)
     price = MEMBER_PRICE + MICROSECOND_PRICE * np.array([trial.cost for trial in pool])
+    bonus = np.array([trial.trust for trial in pool]) * TRUST / _n_rare(blank)
     picks, best = np.zeros(len(pool)), (np.inf, np.zeros(0))
     for n_picks in range(1, PICKS + 1):
         shared = gram @ picks
         totals = (picks @ shared + 2 * shared + gram.diagonal()) / n_picks**2
-        totals += price * (picks == 0) + price @ (picks > 0)
+        totals += price * (picks == 0) + price @ (picks > 0) - (bonus @ picks + bonus) / n_picks
         picks[totals.argmin()] += 1
         if totals.min() < best[0]:
             best = totals.min(), picks / n_picks

@@ -14,7 +14,7 @@ from autoimb.sample import Sample
 
 #: A row counts this much as its calibrated probability, and the rest as its label. The best threshold for
 #: labels alone sits on a lucky spike.
-EXPECTED_SHARE = 0.5
+EXPECTED_SHARE = 0.75
 #: Standard errors by which a constraint must hold; from `benchmarks/simulate.py`.
 CAUTION = 1.645
 #: The logs of the decision weights tried for each class, the mildest first.

@@ -63,10 +63,12 @@ def fit_encoder(schema: Schema, values: Values, y: Array, splits: Sequence[Split
 
 def _fit_numbers(numbers: Array) -> tuple[NumberEncoder, Array]:
     """The encoder, and which columns have just two values. Those become 0 and 1, and others match in spread."""
-    is_finite = np.abs(numbers) < HUGE
-    known = numbers if is_finite.all() else np.where(is_finite, numbers, np.nan)
-    low, high = (np.nan_to_num(extreme.reduce(known, axis=0)) for extreme in (np.fmin, np.fmax))
-    is_flag = ((known == low) | (known == high) | ~is_finite).all(axis=0)
+    low, high = numbers.min(axis=0), numbers.max(axis=0)
+    flagged, known = np.flatnonzero(np.isnan(low)), numbers
+    if not (np.maximum(-low, high) < HUGE).all():
+        known = np.where(np.abs(numbers) < HUGE, numbers, np.nan)
+        low, high = (np.nan_to_num(extreme.reduce(known, axis=0)) for extreme in (np.fmin, np.fmax))
+    is_flag = ~((known > low) & (known < high)).any(axis=0)
     span = np.where(high > low, high - low, 1)
     fill, mean, scale = low.copy(), low.copy(), span.copy()
     graded = np.flatnonzero(~is_flag)
@@ -80,7 +82,6 @@ def _fit_numbers(numbers: Array) -> tuple[NumberEncoder, Array]:
     sample[bent] = np.arcsinh((sample[bent] - origin[:, None]) / unit[:, None])
     mean[graded] = sample.mean(axis=1)
     scale[graded] = np.maximum(2 * sample.std(axis=1), np.ptp(sample, axis=1) / 5)
-    flagged = np.flatnonzero(np.isnan(numbers).any(axis=0))
     encoder = NumberEncoder(fill, low - span, high + span, graded[bent], origin, unit, mean, scale, flagged)
     return encoder, is_flag
 

@@ -9,6 +9,9 @@ import numpy as np
 from autoimb.arrays import Array, Matrix
 from autoimb.schema import Schema, Values
 
+#: Cells scaled at once, so that each pass finds them in the processor's cache.
+CACHE_CELLS = 32_768
+
 
 @dataclass(frozen=True)
 class NumberEncoder:
@@ -27,16 +30,21 @@ class NumberEncoder:
     flagged: Array
 
     def transform(self, numbers: Array) -> list[Array]:
-        missing = np.isnan(numbers)
-        values = np.maximum(numbers, self.low)
+        scaled = np.empty(numbers.shape, dtype=np.float32)
+        step = max(1, CACHE_CELLS // max(1, numbers.shape[1]))
+        for start in range(0, len(numbers), step):
+            scaled[start : start + step] = self._scale(numbers[start : start + step])
+        return [scaled, np.isnan(numbers[:, self.flagged])]
+
+    def _scale(self, numbers: Array) -> Array:
+        values = np.maximum(numbers, self.low, order="C")
         np.minimum(values, self.high, out=values)
-        if missing.any():
-            np.copyto(values, self.fill, where=missing)
+        np.copyto(values, self.fill, where=np.isnan(values))
         if len(self.bent):
             values[:, self.bent] = np.arcsinh((values[:, self.bent] - self.origin) / self.unit)
         values -= self.mean
         values /= self.scale
-        return [values, missing[:, self.flagged]]
+        return np.asarray(values)
 
     def original(self, position: int, encoded: float) -> float:
         """The user's value that an encoded one stands for."""

@@ -1,6 +1,6 @@
 """The recipes that every search starts with: varied, cheap, and in order of gain per second."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Any
 
@@ -10,37 +10,56 @@ from autoimb.space import SearchSpace
 Params = dict[str, Any]
 
 
-def _entry(
-    learner: str, *values: Any, resampler: str = "none", ratio: float = 0.3, class_weight: float = 0
-) -> Params:
+@dataclass(frozen=True)
+class Entry:
+    #: Optuna's parameters. TPE chooses any that are left out.
+    params: Params
+    #: Its weight in a blend that would serve well on most tables. With few rare rows, blends lean to that one.
+    trust: float = 0.0
+
+    @property
+    def learner(self) -> str:
+        return str(self.params["learner"])
+
+    @property
+    def resampler(self) -> str:
+        return str(self.params["resampler"])
+
+    def changed(self, **params: Any) -> "Entry":
+        return replace(self, params=self.params | params)
+
+
+_PLAIN: Params = {"resampler": "none", "ratio": 0.3, "class_weight": 0}
+
+
+def _entry(learner: str, *values: Any, trust: float = 0.0, **rebalancing: Any) -> Entry:
     """The values follow the order of the learner's `space`."""
-    settings = {
-        f"{learner}.{name}": value for name, value in zip(LEARNERS[learner].space, values, strict=True)
-    }
-    return {
-        "learner": learner,
-        "resampler": resampler,
-        "ratio": ratio,
-        "class_weight": class_weight,
-        **settings,
-    }
+    names = [f"{learner}.{name}" for name in LEARNERS[learner].space]
+    return Entry(
+        {"learner": learner, **_PLAIN, **rebalancing, **dict(zip(names, values, strict=True))}, trust
+    )
 
 
-_XGBOOST = ("xgboost", 0.08, 0.5, 5, 0.5, 2.0, 0.8)
+_XGBOOST = ("xgboost", 0, 0.08, 0.5, 5, 0.5, 2.0, 0.8)
 
 #: What adds most to a blend per second on the benchmark's tables.
 CORE = [
     _entry("linear"),
-    _entry(*_XGBOOST),
-    _entry("kernel", 150, 1.0, 0.5),
-    _entry("lightgbm", 0.1, 0.7, 24, 3, 1.0, 0.9, True),
+    _entry("lightgbm", 24, 0.1, 0.5, 16, 3, 1.0, 0.9, True, trust=0.25),
+    _entry("kernel", 150, 1.0, 0.5, trust=0.1),
+    _entry("xgboost", 24, 0.08, 0.25, 5, 0.5, 2.0, 0.7, trust=0.15),
+    _entry("extra_trees", 0, 0.3, 1, trust=0.15),
     _entry("spline", 6),
+    _entry(*_XGBOOST),
+    _entry("extra_trees", 24, 0.2, 2, trust=0.15),
     _entry("kernel", 300, 3.0, 0.5),
-    _entry("extra_trees", 0.4, 2),
-    _entry("catboost", 0.1, 0.5, 5, 3.0, 1.0),
+    _entry("catboost", 0, 0.1, 0.5, 5, 3.0, 1.0, trust=0.1),
+    _entry("mlp", 64, 1, 0.3, 0.005, 4, trust=0.1),
+    _entry("lightgbm", 0, 0.1, 0.7, 24, 3, 1.0, 0.9, True),
     _entry(*_XGBOOST, resampler="smote"),
-    _entry("mlp", 64, 1, 0.05, 0.01, 0),
-    _entry("random_forest", 0.2, 3),
+    _entry("xgboost", 48, 0.08, 0.3, 3, 0.5, 2.0, 0.8, class_weight=0.5),
+    _entry("random_forest", 0, 0.2, 3),
+    _entry("catboost", 24, 0.08, 0.25, 6, 3.0, 1.0),
 ]
 #: Every other method once, so that each gets a fair try.
 REST = [
@@ -69,24 +88,16 @@ REST = [
 ]
 
 
-def portfolio(space: SearchSpace, named_learners: bool, named_resamplers: bool) -> list[Params]:
+def portfolio(space: SearchSpace, named_learners: bool, named_resamplers: bool) -> list[Entry]:
     """The entries that this space allows. Whatever the user named is tried before anything is tried twice."""
-    entries = [e for e in CORE + REST if LEARNERS[e["learner"]] == space.learners.get(e["learner"])]
+    entries = [entry for entry in CORE + REST if LEARNERS[entry.learner] == space.learners.get(entry.learner)]
     if named_learners:
-        bare = {"resampler": "none", "ratio": 0.3, "class_weight": 0}
-        firsts = [
-            next((e for e in entries if e["learner"] == name), bare | {"learner": name})
-            for name in space.learners
-        ]
+        first_of = {entry.learner: entry for entry in reversed(entries)}
+        firsts = [first_of.get(name) or Entry({"learner": name, **_PLAIN}) for name in space.learners]
         entries = firsts + [entry for entry in entries if entry not in firsts]
     if named_resamplers:
-        entries = _in_turn(
-            [entry for entry in entries if entry["resampler"] == "none"], list(space.resamplers)
-        )
-    allowed = [entry for entry in entries if entry["resampler"] in space.resamplers]
-    return [entry | {"ratio": max(entry["ratio"], space.own_ratio**0.5)} for entry in allowed]
-
-
-def _in_turn(entries: Sequence[Params], resamplers: Sequence[str]) -> list[Params]:
-    paired = islice(zip(cycle(entries), cycle(resamplers)), max(len(entries), len(resamplers)))
-    return [entry | {"resampler": name} for entry, name in paired]
+        plain = [entry for entry in entries if entry.resampler == "none"]
+        pairs = islice(zip(cycle(plain), cycle(space.resamplers)), max(len(plain), len(space.resamplers)))
+        entries = [entry.changed(resampler=name) for entry, name in pairs]
+    ratio = max(_PLAIN["ratio"], space.own_ratio**0.5)
+    return [entry.changed(ratio=ratio) for entry in entries if entry.resampler in space.resamplers]

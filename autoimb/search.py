@@ -1,7 +1,7 @@
 """Run trials until the budget, the count or the gains run out."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ from autoimb.blend import Blend, best_blend, ranked
 from autoimb.clock import Clock
 from autoimb.errors import SearchError
 from autoimb.ledger import Ledger
-from autoimb.portfolio import Params
+from autoimb.portfolio import Entry, Params
 from autoimb.progress import Progress
 from autoimb.recipe import Recipe
 from autoimb.trial import OUT_OF_TIME, Job, Trial
@@ -20,7 +20,7 @@ from autoimb.workers import Workers
 
 #: With no clock, this many trials are in flight and are told in order, whatever the number of workers.
 WINDOW = 8
-TICK_SECONDS = 0.1
+TICK_SECONDS = 0.05
 #: The share of the budget after which a trial starts no further stage.
 TRIAL_SHARE = 0.25
 #: The search ends after this many trials of TPE's that have not cut the blend's loss by `LEAST_GAIN`.
@@ -45,47 +45,66 @@ class Search:
     best_brier: float = np.inf
     idle_trials: int = 0
     misses: int = 0
+    last_in_time: float = 0.0
 
-    def run(self, portfolio: Sequence[Params]) -> list[Trial]:
+    def run(self, portfolio: Sequence[Entry]) -> None:
         """Ctrl-C ends the search, and what has finished is kept."""
         queue = deque(entry for entry in portfolio if not self._is_done(entry))
         try:
             self._take_stock()
-            while self._start_trials(queue):
-                self._collect()
+            while self._start_trials(queue) and not self._is_overdue():
+                # With no clock, trials are told in the order in which they were asked for.
+                awaited = list(self.running)[: 1 if self.clock.budget is None else None]
+                self._collect(wait(awaited, TICK_SECONDS, FIRST_COMPLETED).done)
                 self._show()
         except KeyboardInterrupt:
             self.clock.stopped = True
-            if self.blend is None:
-                raise
-        for future, (asked, job) in self.running.items():
-            future.cancel()
+            wait([future for future in self.running if not future.cancel()], 6 * TICK_SECONDS)
+        self._collect([future for future in self.running if future.done() and not future.cancelled()])
+        for asked, job in self.running.values():
             self.ledger.tell(asked, Trial(job.recipe, "pruned", OUT_OF_TIME))
         if self.blend is None:
-            reasons = dict.fromkeys(f"{trial.recipe}: {trial.reason}" for trial in self.ledger.trials)
-            raise SearchError(
-                f"Every trial failed. Mend the cause, or allow other methods. {'; '.join(list(reasons)[:3])}"
-            )
-        return self.ledger.trials
+            raise KeyboardInterrupt if self.clock.stopped else self._all_failed()
 
-    def _start_trials(self, queue: deque[Params]) -> bool:
+    def _all_failed(self) -> SearchError:
+        reasons = list(dict.fromkeys(f"{trial.recipe}: {trial.reason}" for trial in self.ledger.trials))
+        return SearchError(
+            f"Every trial failed. Mend the cause, or allow other methods. {'; '.join(reasons[:3])}"
+        )
+
+    def _start_trials(self, queue: deque[Entry]) -> bool:
         """Fill the free slots. Returns whether there is anything to wait for."""
         width = WINDOW if self.clock.budget is None else max(1, self.workers.slots())
         while len(self.running) < width and self._may_start(bool(queue)):
-            if queue and not self._has_time_for(self._preview(queue[0])):
-                queue.popleft()
-                continue
-            self.idle_trials = 0 if queue else self.idle_trials
-            asked, recipe = self.ledger.ask(queue.popleft() if queue else self._steer())
-            if self._has_time_for(recipe):
-                job = self._job(recipe)
-                self.running[self.workers.submit(job)] = asked, job
-            else:
-                self.ledger.tell(asked, Trial(recipe, "pruned", "too slow for the time left"))
-                self.misses += 1
-        # A trial that cannot stop itself is left behind once it has had a moment to.
-        is_overdue = self.blend is not None and self.clock.left() < self.clock.refit - TICK_SECONDS
-        return bool(self.running) and not is_overdue
+            entry = queue.popleft() if queue else None
+            if entry is None or self._has_time_for(self._preview(entry)):
+                self._start(entry or Entry(self._steer()))
+            if entry is not None:
+                self.idle_trials = 0
+        return bool(self.running)
+
+    def _start(self, entry: Entry) -> None:
+        asked, recipe = self.ledger.ask(entry.params)
+        if not self._has_time_for(recipe):
+            self.ledger.tell(asked, Trial(recipe, "pruned", "too slow for the time left"))
+            self.misses += 1
+            return
+        has_safeguard = self.blend is not None or any(job.must_finish for _, job in self.running.values())
+        job = Job(
+            recipe,
+            self.clock,
+            entry.trust,
+            best_loss=min((trial.loss for trial in self.ledger.trials), default=np.inf),
+            allowance=TRIAL_SHARE * (self.clock.budget or np.inf),
+            must_finish=not has_safeguard,
+        )
+        self.running[self.workers.submit(job)] = asked, job
+
+    def _is_overdue(self) -> bool:
+        """A trial that cannot stop itself is left behind, once it has had a moment to."""
+        if self.blend is None or not self.clock.is_up():
+            self.last_in_time = self.clock.elapsed
+        return self.clock.elapsed > self.last_in_time + 2 * TICK_SECONDS
 
     def _may_start(self, has_queue: bool) -> bool:
         if self.n_trials is not None and len(self.ledger.trials) + len(self.running) >= self.n_trials:
@@ -100,20 +119,20 @@ class Search:
             return True
         return 1.5 * self.ledger.space.seconds(recipe) < self.clock.left() - self.clock.refit
 
-    def _preview(self, entry: Params) -> Recipe:
-        space = self.ledger.space
-        learner, resampler = space.learners[entry["learner"]], space.resamplers[entry["resampler"]]
-        return Recipe(learner, resampler=resampler, ratio=entry["ratio"] if resampler.uses_ratio else None)
+    def _preview(self, entry: Entry) -> Recipe:
+        learner, resampler = (
+            self.ledger.space.learners[entry.learner],
+            self.ledger.space.resamplers[entry.resampler],
+        )
+        return Recipe(
+            learner, resampler=resampler, ratio=entry.params["ratio"] if resampler.uses_ratio else None
+        )
 
-    def _is_done(self, entry: Params) -> bool:
+    def _is_done(self, entry: Entry) -> bool:
         """Whether a stored trial has already run this entry of the portfolio."""
         stored = self.ledger.study.get_trials(deepcopy=False)
-        finished = (
-            stored[trial.number].params for trial in self.ledger.trials if trial.reason != OUT_OF_TIME
-        )
-        return any(
-            all(params.get(name, value) == value for name, value in entry.items()) for params in finished
-        )
+        finished = (stored[trial.number].params for trial in self.ledger.trials)
+        return any(params.items() <= (params | entry.params).items() for params in finished)
 
     def _steer(self) -> Params:
         """Two trials in three go to a learner of the blend, by its weight and its speed. TPE has the rest."""
@@ -127,19 +146,8 @@ class Search:
         )
         return {"learner": self.blend.trials[chosen].recipe.learner.name}
 
-    def _job(self, recipe: Recipe) -> Job:
-        has_safeguard = self.blend is not None or any(job.must_finish for _, job in self.running.values())
-        return Job(
-            recipe,
-            self.clock,
-            best_loss=min((trial.loss for trial in self.ledger.trials), default=np.inf),
-            allowance=TRIAL_SHARE * (self.clock.budget or np.inf),
-            must_finish=not has_safeguard,
-        )
-
-    def _collect(self) -> None:
-        awaited = list(self.running)[:1] if self.clock.budget is None else list(self.running)
-        for future in wait(awaited, TICK_SECONDS, FIRST_COMPLETED).done:
+    def _collect(self, done: Iterable["Future[Trial]"]) -> None:
+        for future in done:
             asked, job = self.running.pop(future)
             try:
                 trial = future.result()

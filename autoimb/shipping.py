@@ -15,7 +15,7 @@ from autoimb.clock import Clock
 from autoimb.errors import SearchError
 from autoimb.evidence import MOST_AMOUNTS, Evidence
 from autoimb.frames import match_names
-from autoimb.models.base import Mean, Model, Regrouped
+from autoimb.models.base import Mean, Model, Projected, Regrouped
 from autoimb.models.boosters import Booster
 from autoimb.outlook import find_outlook
 from autoimb.pipeline import FittedPipeline
@@ -154,6 +154,6 @@ def _plain(params: dict[str, object]) -> dict[str, object]:
 def _boosters(model: Model) -> set[str]:
     if isinstance(model, Mean):
         return {library for part in model.models for library in _boosters(part)}
-    if isinstance(model, Regrouped):
+    if isinstance(model, Regrouped | Projected):
         return _boosters(model.model)
     return {model.library} if isinstance(model, Booster) else set()

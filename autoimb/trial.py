@@ -46,6 +46,8 @@ class Trial:
     score_seconds: float = 0.0
     #: Microseconds to predict a row.
     cost: float = 0.0
+    #: How far a blend should lean to it before seeing any row; see `portfolio.Entry`.
+    trust: float = 0.0
     #: For each fold, the rows per class `before` and `after` resampling.
     counts: Sequence[Mapping[str, list[int]]] = ()
 
@@ -65,6 +67,7 @@ class Problem:
 class Job:
     recipe: Recipe
     clock: Clock = field(default_factory=Clock)
+    trust: float = 0.0
     #: The best loss so far, to tell a hopeless trial by.
     best_loss: float = np.inf
     #: The most seconds that further stages may take it to.
@@ -83,7 +86,7 @@ def run_trial(problem: Problem, job: Job) -> Trial:
                 trial = scored(trial, problem)
     except Exception as error:
         trial = Trial(job.recipe, "failed", f"{type(error).__name__}: {error}")
-    return replace(trial, seconds=time.monotonic() - start)
+    return replace(trial, seconds=time.monotonic() - start, trust=job.trust)
 
 
 def _best_stage(problem: Problem, job: Job, elapsed: Callable[[], float]) -> Trial:
@@ -124,10 +127,8 @@ def _best_stage(problem: Problem, job: Job, elapsed: Callable[[], float]) -> Tri
             best = replace(best, fit_seconds=fit_seconds, cost=model.cost, counts=counts)
         if gain < LEAST_GAIN or 2 * fit_seconds - previous > job.allowance:
             break
-        if (
-            loss * (1 - GAINS_AHEAD * gain) > (1 + HOPELESS) * job.best_loss
-            and stage != recipe.learner.stages[-1]
-        ):
+        is_hopeless = loss * (1 - GAINS_AHEAD * gain) > (1 + HOPELESS) * job.best_loss
+        if is_hopeless and not job.trust and stage != recipe.learner.stages[-1]:
             return Trial(best.recipe, "pruned", "far behind the best", loss=loss)
         previous = fit_seconds
     return best

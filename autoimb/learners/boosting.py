@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from autoimb.learners.base import BuiltIn, Task
+from autoimb.learners.projections import PROJECTIONS, oblique
 from autoimb.models.base import Model, Opaque
 from autoimb.models.boosters import CatBoostBooster, LightGBMBooster, XGBoostBooster
 
@@ -55,7 +56,7 @@ def fit_lightgbm(
         while done < rounds and not (done and task.stop()):
             booster.update()
             done += 1
-        yield LightGBMBooster(booster, booster.current_iteration(), 0.005 * depth * _n_trees(task, done))
+        yield LightGBMBooster(booster, booster.current_iteration(), 0.008 * depth * _n_trees(task, done))
 
 
 def fit_xgboost(
@@ -78,7 +79,7 @@ def fit_xgboost(
         while done < rounds and not (done and task.stop()):
             booster.update(rows, done)
             done += 1
-        yield XGBoostBooster(booster, done, 0.0015 * settings.get("max_depth", 6) * _n_trees(task, done))
+        yield XGBoostBooster(booster, done, 0.0025 * settings.get("max_depth", 6) * _n_trees(task, done))
 
 
 @dataclass
@@ -128,12 +129,12 @@ def fit_hist_gradient_boosting(task: Task, stages: Sequence[int], **settings: An
         yield Opaque(model, cost=0.15 * _n_trees(task, done))
 
 
-_COMMON = {"learning_rate": (0.02, 0.2, "log"), "colsample": (0.2, 1.0)}
+_COMMON = PROJECTIONS | {"learning_rate": (0.02, 0.2, "log"), "colsample": (0.2, 1.0)}
 
 LEARNERS = [
     BuiltIn(
         "lightgbm",
-        fit_lightgbm,
+        oblique(fit_lightgbm),
         _COMMON
         | {
             "num_leaves": (3, 64, "log"),
@@ -148,7 +149,7 @@ LEARNERS = [
     ),
     BuiltIn(
         "xgboost",
-        fit_xgboost,
+        oblique(fit_xgboost),
         _COMMON
         | {
             "max_depth": (2, 9),
@@ -162,7 +163,7 @@ LEARNERS = [
     ),
     BuiltIn(
         "catboost",
-        fit_catboost,
+        oblique(fit_catboost),
         _COMMON | {"depth": (3, 8), "l2_leaf_reg": (0.3, 30.0, "log"), "random_strength": (0.1, 10.0, "log")},
         staged="rounds",
         stages=(75, 150, 300, 600),

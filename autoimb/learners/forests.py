@@ -9,12 +9,13 @@ from sklearn.tree import DecisionTreeClassifier
 
 from autoimb.arrays import Array
 from autoimb.learners.base import BuiltIn, Task, fit_weighted
+from autoimb.learners.projections import PROJECTIONS, oblique
 from autoimb.models.base import Model
 from autoimb.models.trees import Trees
 
-TREES = (24, 48, 96, 192)
+TREES = (32, 64, 128)
 #: Trees grown between two looks at the clock, on a table of `STEP_CELLS` cells.
-STEP, STEP_CELLS = 24, 100_000
+STEP, STEP_CELLS = 32, 100_000
 #: How far a leaf is pulled to the class shares, so that no probability is 0 and log-odds stay useful.
 SHRINK = 0.03
 #: Bounds a model's size, however many rows there are.
@@ -83,16 +84,16 @@ LEARNERS = [
     ),
     BuiltIn(
         "random_forest",
-        partial(fit_forest, RandomForestClassifier),
-        FOREST_SPACE,
+        oblique(partial(fit_forest, RandomForestClassifier)),
+        PROJECTIONS | FOREST_SPACE,
         staged="trees",
         stages=TREES,
         seconds=lambda shape: 0.02 + 1.5e-6 * shape.rows * min(shape.columns, 2 * MOST_COLUMNS),
     ),
     BuiltIn(
         "extra_trees",
-        partial(fit_forest, ExtraTreesClassifier),
-        FOREST_SPACE,
+        oblique(partial(fit_forest, ExtraTreesClassifier)),
+        PROJECTIONS | FOREST_SPACE,
         staged="trees",
         stages=TREES,
         seconds=lambda shape: 0.015 + 6e-7 * shape.rows * min(shape.columns, 2 * MOST_COLUMNS),

@@ -7,8 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neural_network import MLPClassifier
 
-from autoimb.arrays import Array, Matrix, divide, one_hot, spaced
+from autoimb.arrays import Array, Matrix, spaced
 from autoimb.learners.base import BuiltIn, Task
+from autoimb.learners.projections import relevance
 from autoimb.models.base import Model
 from autoimb.models.network import Bumps, Network, Ramps, with_basis
 
@@ -50,23 +51,13 @@ def _balanced_sample(task: Task) -> Matrix:
     return task.X[np.concatenate([rows[spaced(len(rows), most)] for rows in members])]
 
 
-def _relevance(task: Task) -> Array:
-    """How much each column alone says about the class, by its mean and its spread in each."""
-    members = one_hot(task.y, task.n_classes).astype(np.float32)
-    members /= members.sum(axis=1, keepdims=True)
-    means = members @ task.X
-    variances = np.maximum(members @ np.square(task.X) - means**2, 0)
-    spread = variances.mean(axis=0) + means.var(axis=0)
-    return np.sqrt(divide(means.var(axis=0) + np.sqrt(variances).var(axis=0), spread))
-
-
 def _ramps(task: Task, n_knots: int) -> Ramps:
     sample = np.sort(_balanced_sample(task), axis=0)
     knots = sample[np.linspace(0, len(sample) - 1, n_knots + 1).astype(int)].T
     widths = np.diff(knots, axis=1)
     rises = widths > 1e-6
     rises &= rises.sum(axis=1, keepdims=True) > 1  # A single ramp would repeat its column.
-    by_relevance = np.argsort(-_relevance(task), kind="stable")
+    by_relevance = np.argsort(-relevance(task), kind="stable")
     rises[by_relevance[np.cumsum(rises.sum(axis=1)[by_relevance]) > MOST_RAMPS]] = False
     return Ramps(np.nonzero(rises)[0], knots[:, :-1][rises], 1 / widths[rises])
 
@@ -79,7 +70,7 @@ def fit_spline(task: Task, stages: Sequence[float], knots: int = 6) -> Iterator[
 
 def _bumps(task: Task, n_centres: int, gamma: float, focus: float) -> Bumps:
     rng = np.random.default_rng(task.seed)
-    stretch = (_relevance(task) + 0.02) ** focus
+    stretch = (relevance(task) + 0.02) ** focus
     sample = _balanced_sample(task)
     stretch = (stretch * np.sqrt(gamma / (sample.var(axis=0) @ stretch**2 + 1e-9))).astype(np.float32)
     sample = sample[np.unique(sample @ rng.random(len(stretch)), return_index=True)[1]] * stretch

@@ -48,6 +48,27 @@ class Regrouped:
         return self.model.cost
 
 
+def with_projections(X: Matrix, weights: Array) -> Matrix:
+    """The columns, followed by mixes of them. The sums are in float64, so that no batch rounds them otherwise."""
+    return np.concatenate([X, X @ weights], axis=1, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Projected:
+    """A model of `with_projections`."""
+
+    #: float64, of shape (columns, projections).
+    weights: Array
+    model: Model
+
+    def predict(self, X: Matrix) -> Proba:
+        return self.model.predict(with_projections(X, self.weights))
+
+    @property
+    def cost(self) -> float:
+        return self.model.cost + 0.05 + 0.00005 * self.weights.size
+
+
 @dataclass(frozen=True)
 class Opaque:
     """A fitted scikit-learn classifier, kept as it is."""
@@ -56,6 +77,7 @@ class Opaque:
     cost: float = 10.0
 
     def predict(self, X: Matrix) -> Proba:
+        X = X.copy()  # It may scale in place, and other models read the same rows.
         if hasattr(self.estimator, "predict_proba"):
             return np.ascontiguousarray(self.estimator.predict_proba(X).T, dtype=np.float64)
         return softmax(np.atleast_2d(self.estimator.decision_function(X).T))

@@ -65,8 +65,8 @@ class XGBoostBooster(Booster):
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
 
     def _logits(self, X: Matrix) -> Array:
-        rounds = (0, self.rounds)
-        return np.asarray(self.native.inplace_predict(X, rounds, "margin", validate_features=False))
+        options = {"iteration_range": (0, self.rounds), "predict_type": "margin", "validate_features": False}
+        return np.asarray(self.native.inplace_predict(X, **options))
 
 
 class CatBoostBooster(Booster):

@@ -96,4 +96,4 @@ class Trees(Stored):
 
     @property
     def cost(self) -> float:
-        return 0.004 * len(self.roots) * (self.mean_depth + STRIDE)
+        return 0.0035 * len(self.roots) * (self.mean_depth + STRIDE)
