@@ -1,0 +1,99 @@
+"""The report's plots, one by one.
+
+Each takes a fitted `AutoImbalance`, draws on `ax` or on a new pyplot figure, and returns the axes. Extra fits
+are made once for a model, and shared with its report.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from sklearn.utils.validation import check_is_fitted
+
+from autoimb.errors import InputError
+from autoimb.estimator import AutoImbalance
+from autoimb.labels import find_label
+from autoimb.report import charts
+from autoimb.report.findings import Findings
+from autoimb.report.validation import ClassView
+
+__all__ = [
+    "calibration",
+    "importance",
+    "learning_curve",
+    "precision_recall",
+    "rebalancing",
+    "roc",
+    "search_progress",
+    "threshold",
+]
+
+
+def precision_recall(model: AutoImbalance, ax: Axes | None = None, *, label: Any = None) -> Axes:
+    """Precision against recall, with the chosen point: for `label`, else for the smallest classes."""
+    return _draw(charts.precision_recall, ax, _views(_findings(model), label))
+
+
+def roc(model: AutoImbalance, ax: Axes | None = None, *, label: Any = None) -> Axes:
+    """The ROC curve, with the chosen point: for `label`, else for the smallest classes."""
+    return _draw(charts.roc, ax, _views(_findings(model), label))
+
+
+def threshold(model: AutoImbalance, ax: Axes | None = None, *, label: Any = None) -> Axes:
+    """Precision, recall and alerts at each threshold: for `label`, else for the rare class."""
+    view = _views(_findings(model), label)[0]
+    return _draw(
+        charts.threshold, ax, view, model.threshold_ if view.code == model.run_.sample.rare else None
+    )
+
+
+def calibration(model: AutoImbalance, ax: Axes | None = None, *, label: Any = None) -> Axes:
+    """Predicted against observed shares, before and after calibration: for `label`, else for the rare class."""
+    found = _findings(model)
+    return _draw(charts.calibration, ax, found, _views(found, label)[0])
+
+
+def rebalancing(model: AutoImbalance, ax: Axes | None = None) -> Axes:
+    """What a tuned threshold, weights, undersampling and oversampling each did. It makes extra fits."""
+    return _draw(charts.rebalancing, ax, _findings(model))
+
+
+def learning_curve(model: AutoImbalance, ax: Axes | None = None) -> Axes:
+    """Average precision against the rare rows trained on. It makes extra fits."""
+    return _draw(charts.learning_curve, ax, _findings(model))
+
+
+def importance(model: AutoImbalance, ax: Axes | None = None) -> Axes:
+    """The average precision lost when each column is scrambled. It makes extra fits."""
+    return _draw(charts.importance, ax, _findings(model))
+
+
+def search_progress(model: AutoImbalance, ax: Axes | None = None) -> Axes:
+    """Each trial's score, and the best so far."""
+    return _draw(charts.search_progress, ax, _findings(model))
+
+
+def _findings(model: AutoImbalance) -> Findings:
+    if not isinstance(model, AutoImbalance):
+        raise InputError(
+            f"A plot needs the fitted AutoImbalance, not a {type(model).__name__}. An exported model holds no "
+            "validation rows: plot before exporting."
+        )
+    check_is_fitted(model)
+    return Findings(model.pipeline_, model.run_, model.verbose)
+
+
+def _views(found: Findings, label: Any) -> list[ClassView]:
+    if label is None:
+        return found.views
+    code = find_label(label, found.labels.classes, "class")
+    if not found.sample.shares[code]:
+        raise InputError(f"No row of class {label!r} was validated. Choose another class.")
+    return [ClassView.of(found.sample, found.decisions, code)]
+
+
+def _draw(chart: Callable[..., None], ax: Axes | None, *data: Any) -> Axes:
+    ax = pyplot.subplots(layout="constrained")[1] if ax is None else ax
+    chart(ax, *data)
+    return ax

@@ -1,0 +1,135 @@
+"""Did rebalancing help? One learner under each remedy, on the same folds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from autoimb.arrays import Array
+from autoimb.decision import choose_rule
+from autoimb.estimate import Estimate, _cross_decided
+from autoimb.folds import Folds
+from autoimb.learners import LEARNERS
+from autoimb.metrics import F1, AveragePrecision, Metric
+from autoimb.metrics.constrained import Constrained
+from autoimb.metrics.scorer import Scorer
+from autoimb.recipe import Recipe
+from autoimb.report.bench import Bench, completed, interval, weightings
+from autoimb.report.validation import uncalibrated
+from autoimb.resamplers import RESAMPLERS, most_ratio
+from autoimb.sample import Sample
+from autoimb.trial import Trial
+
+NOTHING = "Nothing"
+
+
+@dataclass(frozen=True)
+class Remedies:
+    """The fits, which hold for any metric."""
+
+    learner: str
+    scope: str
+    trials: Mapping[str, Trial]
+    blank: Sample
+    positions: Array
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A score, and its difference from the score that it is compared with."""
+
+    name: str
+    score: float
+    difference: Estimate
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Remedies against the first of them."""
+
+    title: str
+    metric: Metric
+    outcomes: Sequence[Outcome]
+
+    def effect(self, outcome: Outcome) -> str:
+        """`better` or `worse` where the whole interval says so, else `unclear`."""
+        worst, best = sorted(
+            self.metric.sign * end for end in (outcome.difference.low, outcome.difference.high)
+        )
+        return "better" if worst > 0 else "worse" if best < 0 else "unclear"
+
+    def names(self, effect: str) -> list[str]:
+        return [outcome.name for outcome in self.outcomes if self.effect(outcome) == effect]
+
+
+@dataclass(frozen=True)
+class Rebalancing:
+    learner: str
+    scope: str
+    #: Each remedy alone; each with a tuned rule as well; and the quality of the probabilities under each.
+    alone: Comparison
+    tuned: Comparison
+    ranking: Comparison
+    #: Why a remedy could not be tried.
+    failures: Mapping[str, str]
+
+
+def try_remedies(bench: Bench) -> Remedies:
+    plain, folds = _plain_recipe(bench), bench.encode(bench.splits)
+    jobs = {
+        NOTHING: (plain, _at_true_shares(folds, bench)),
+        "Class weights": (replace(plain, class_weight=1.0), folds),
+        "Undersampling": (replace(plain, resampler=RESAMPLERS["random_under"], ratio=1.0), folds),
+        "Oversampling": (replace(plain, resampler=RESAMPLERS["smote"], ratio=most_ratio(folds.shape)), folds),
+    }
+    trials = bench.map("comparing remedies", lambda job: bench.cross_validate(*job), list(jobs.values()))
+    completed(trials[0])
+    named = dict(zip(jobs, trials, strict=True))
+    return Remedies(plain.learner.name, bench.scope, named, folds.blank, folds.positions)
+
+
+def _plain_recipe(bench: Bench) -> Recipe:
+    """A good learner of the search's that does not rebalance by itself, with its remedies taken off."""
+    trials = [t for t in bench.run.trials if t.state == "complete" and not t.recipe.learner.balances]
+    recipe = bench.best_affordable(trials).recipe if trials else Recipe(LEARNERS["linear"])
+    return Recipe(recipe.learner, recipe.settings)
+
+
+def _at_true_shares(folds: Folds, bench: Bench) -> Folds:
+    """A thinned majority is undersampled already, so doing nothing takes weights that undo it."""
+    weights = (bench.table.true_weight[train] for train, _ in bench.splits)
+    pairs = zip(folds.folds, weights, strict=True)
+    return replace(folds, folds=[replace(f, train=replace(f.train, weight=weight)) for f, weight in pairs])
+
+
+def compare(remedies: Remedies, metric: Metric, adjust: Callable[[Sample, Array], Sample]) -> Rebalancing:
+    """`adjust` gives a sample of some rows the model's own prevalence and costs."""
+    # An untuned rule keeps no constraint, and the pipeline holds only a scorer's name.
+    is_fair = metric.uses_decisions and not isinstance(metric, Constrained | Scorer)
+    of_decisions = metric if is_fair else F1()
+    of_scores = AveragePrecision() if metric.uses_decisions else metric
+    trials = {name: trial for name, trial in remedies.trials.items() if trial.state == "complete"}
+    samples = {name: adjust(remedies.blank.scored(t.proba), remedies.positions) for name, t in trials.items()}
+    weights = weightings(samples[NOTHING])
+    untuned, tuned, ranking = {}, {}, {}
+    for name, sample in samples.items():
+        untuned[name] = of_decisions.measure(sample, uncalibrated(trials[name]).argmax(axis=0), weights)
+        decisions = _cross_decided(of_decisions, choose_rule(of_decisions, sample), sample)
+        tuned[name] = of_decisions.measure(sample, decisions, weights)
+        ranking[name] = of_scores.measure(sample, decisions, weights)
+    rule = "Tuned threshold" if remedies.blank.is_binary else "Tuned decision weights"
+    tuning_alone = {rule: tuned.pop(NOTHING)}
+    return Rebalancing(
+        remedies.learner,
+        remedies.scope,
+        _against_first(
+            "Each remedy alone", of_decisions, {NOTHING: untuned[NOTHING]} | tuning_alone | untuned
+        ),
+        _against_first(f"On top of the {rule.lower()}", of_decisions, tuning_alone | tuned),
+        _against_first("Whatever the decision rule", of_scores, ranking),
+        {name: trial.reason for name, trial in remedies.trials.items() if name not in trials},
+    )
+
+
+def _against_first(title: str, metric: Metric, draws: Mapping[str, Array]) -> Comparison:
+    first = next(iter(draws.values()))
+    outcomes = [Outcome(name, float(scores[0]), interval(scores - first)) for name, scores in draws.items()]
+    return Comparison(title, metric, outcomes)

@@ -1,0 +1,119 @@
+"""The findings in plain words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from autoimb.estimate import Estimate, figure
+from autoimb.metrics import Metric
+from autoimb.metrics.constrained import Constrained
+from autoimb.metrics.cost import Cost
+from autoimb.report.findings import Findings
+from autoimb.report.validation import ClassView
+from autoimb.sample import Sample
+from autoimb.text import printable
+
+#: A gain in average precision that is not worth doubling the data for.
+SLIGHT_GAIN = 0.02
+_METRICS = {
+    "f1": "F1",
+    "f2": "F2",
+    "f1_macro": "macro F1",
+    "roc_auc": "ROC AUC",
+    "mcc": "MCC",
+    "g_mean": "G-mean",
+    "brier": "Brier score",
+}
+
+
+def short(name: str, most: int = 60) -> str:
+    name = printable(name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+
+
+def quoted(name: str, most: int = 60) -> str:
+    return f"“{short(name, most)}”"
+
+
+def percent(share: float) -> str:
+    """Whole numbers, but never 0% or 100% for a share that is neither."""
+    nearest_end = min(share, 1 - share)
+    decimals = 0 if nearest_end < 1e-9 else int(np.clip(-np.floor(np.log10(nearest_end)) - 1, 0, 5))
+    return f"{share:.{decimals}%}"
+
+
+def signed(number: float) -> str:
+    digits = f"{abs(number):.3f}" if abs(number) < 1 else figure(abs(number))
+    return digits if digits == "0.000" else ("+" if number > 0 else "\N{MINUS SIGN}") + digits
+
+
+def span(difference: Estimate) -> str:
+    return f"{signed(difference.low)} to {signed(difference.high)}"
+
+
+def metric_name(metric: Metric) -> str:
+    if isinstance(metric, Cost):
+        return "cost per row"
+    if isinstance(metric, Constrained):
+        bound = "least" if metric.is_floor else "most"
+        return f"{metric.objective} with {metric.promised} at {bound} {100 * metric.limit:g}%"
+    return _METRICS.get(metric.name, metric.name.replace("_", " "))
+
+
+def joined(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def headline(found: Findings) -> str:
+    view = found.views[0]
+    if not view.rate("alerts"):
+        return f"The model flags no row as {quoted(view.name)}."
+    return (
+        f"The model finds {percent(view.rate('recall'))} of the {quoted(view.name)} rows, and "
+        f"{percent(view.rate('precision'))} of its alerts are right."
+    )
+
+
+def in_rows(view: ClassView) -> str:
+    """What happens to a round number of rows: enough for ten or more of the class."""
+    n_rows = 10 ** max(3, int(np.ceil(np.log10(10 / view.share))))
+    caught, false_alarms, missed = (
+        round(n_rows * view.rate(cell) / view.sample.weight.sum()) for cell in ("tp", "fp", "fn")
+    )
+    return (
+        f"Of every {n_rows:,} rows, about {caught + missed:,} are {quoted(view.name)}. The model catches "
+        f"{caught:,} of them and misses {missed:,}, and raises {false_alarms:,} false "
+        f"alarm{'s' * (false_alarms != 1)}."
+    )
+
+
+def on_rebalancing(found: Findings) -> str:
+    alone, tuned = found.rebalancing.alone, found.rebalancing.tuned
+    nothing, tuning = alone.outcomes[:2]
+    moved = f"{metric_name(alone.metric)} from {figure(nothing.score)} to {figure(tuning.score)}"
+    chance = ", which may be chance" * (alone.effect(tuning) == "unclear")
+    better, worse = (joined(tuned.names(effect) or [""]).lower() for effect in ("better", "worse"))
+    verdict = f"Yes: {better} clearly beat" if better else "No remedy clearly beat"
+    harm = f"; {worse} did worse" if worse else ""
+    return f"{verdict} the {tuning.name.lower()} alone{harm}. Tuning alone took {moved}{chance}."
+
+
+def on_learning(found: Findings) -> str:
+    gain = found.learning.gain
+    if gain.high < SLIGHT_GAIN:
+        verdict = "Probably not much."
+    else:
+        verdict = "Probably, yes." if gain.low > 0 else "It is too close to call."
+    return (
+        f"{verdict} The last doubling of the rows changed average precision by {signed(gain.value)} "
+        f"(95% interval {span(gain)})."
+    )
+
+
+def on_importance(found: Findings) -> str:
+    clear = [quoted(name) for name, loss in found.importance.losses.items() if loss.low > 0]
+    return f"The model leans most on {joined(clear[:3])}." if clear else "No single column clearly matters."
+
+
+def mean_risk(sample: Sample, code: int) -> str:
+    return percent(float(np.average(sample.proba[code], weights=sample.weight)))
