@@ -13,6 +13,9 @@ from autoimb.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+#: Where the shell has redirected a file to standard input, this is that file.
+_STANDARD_INPUT = Path("/dev/stdin")
+
 
 def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
     """The path, if a file can be written there without replacing one of the inputs."""
@@ -66,7 +69,7 @@ def _problem(output: Path, inputs: Iterable[StrPath]) -> str | None:
     if not os.access(folder, os.W_OK | os.X_OK):
         return f"the folder {str(folder)!r} is not writable. Choose another folder."
     for source in map(Path, inputs):
-        if _same_file(output, source):
+        if _same_file(output, _STANDARD_INPUT if str(source) == "-" else source):
             return f"it is the same file as the input {str(source)!r}. Choose another name."
     return None
 

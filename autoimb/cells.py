@@ -1,5 +1,8 @@
 """Cells of one column as numbers, however they are typed."""
 
+import datetime
+import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,12 +10,18 @@ import pandas as pd
 
 from autoimb.arrays import Array
 from autoimb.errors import InputError
-from autoimb.spelling import MAYBE_MISSING, TRUTH, category_key
+from autoimb.notation import read_number
+from autoimb.spelling import MAYBE_MISSING, category_key
 
 SECONDS_PER_DAY = 86_400
 DATE_PARTS = ("time", "hour", "weekday")
 #: 1 January 1970 was a Thursday, and Monday counts as 0.
 _EPOCH_WEEKDAY = 3
+#: As pandas and Python print a duration, and as a time of day is written.
+_DURATION = re.compile(
+    r"(?=.)(?:(?P<days>-?\d+) days?,? ?\+?)?"
+    r"(?:(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d{1,6})?)\d{0,3})?)?"
+)
 
 
 def factorize(values: Any) -> tuple[Array, list[Any]]:
@@ -20,53 +29,82 @@ def factorize(values: Any) -> tuple[Array, list[Any]]:
     try:
         codes, distinct = pd.factorize(values)
     except (TypeError, NotImplementedError):  # Cells that are lists or dicts.
-        codes, distinct = pd.factorize(np.array([str(cell) for cell in values], dtype=object))
+        codes, distinct = pd.factorize(np.array([category_key(cell) for cell in values], dtype=object))
     return codes, distinct.tolist()
+
+
+def is_present(key: str) -> bool:
+    """Whether a cell with this `category_key` has a value, in a column of numbers or dates."""
+    return bool(key) and key not in MAYBE_MISSING
 
 
 def number_of(cell: Any) -> float:
     """The cell as a number, NaN if it is missing. Raises ValueError if it is neither."""
-    if isinstance(cell, int | float):
-        return float(cell)
-    key = category_key(cell)
-    if not key or key in MAYBE_MISSING:
+    if isinstance(cell, float):
+        return cell
+    if not is_present(key := category_key(cell)):
         return np.nan
-    return TRUTH[key] if key in TRUTH else float(key)
+    if (number := read_number(key, ".")) is None:
+        raise ValueError(cell)
+    return float(number.plain)
+
+
+def number_key(key: str) -> str:
+    """One spelling for the keys that are the same number, such as 01234 and 1234, or 1.50 and 1.5."""
+    if key.isdecimal():
+        return key.lstrip("0") or "0"
+    number = read_number(key, ".") or read_number(key, ",")
+    if number is None or number.unit:
+        return key
+    return category_key(float(number.plain))
+
+
+def is_duration(cell: Any) -> bool:
+    """Whether the cell is a length of time, or a time of day, which is the time since midnight."""
+    return _written_duration(cell) is not None
+
+
+def seconds_of(cell: Any) -> float:
+    """A duration in seconds. A plain number is seconds already."""
+    if written := _written_duration(cell):
+        parts = {unit: float(amount) for unit, amount in written.groupdict("0").items()}
+        return datetime.timedelta(**parts).total_seconds()
+    return number_of(cell)
+
+
+def _written_duration(cell: Any) -> re.Match[str] | None:
+    return _DURATION.fullmatch(str(pd.Timedelta(cell) if isinstance(cell, np.timedelta64) else cell).strip())
 
 
 def to_numbers(values: pd.Series, name: str) -> Array:
     if values.dtype.kind in "biuf":
         return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
+    return _convert(values, number_of, f"Column {name!r} must hold numbers")
+
+
+def to_seconds(values: pd.Series, name: str) -> Array:
+    if values.dtype.kind == "m":
+        return np.asarray(values.astype("timedelta64[us]").to_numpy() / np.timedelta64(1, "s"))
+    return _convert(values, seconds_of, f"Column {name!r} must hold durations such as '2 days 03:00:00'")
+
+
+def _convert(values: pd.Series, convert: Callable[[Any], float], demand: str) -> Array:
     codes, distinct = factorize(values)
     numbers = np.full(len(distinct) + 1, np.nan)
     for code, cell in enumerate(distinct):
         try:
-            numbers[code] = number_of(cell)
-        except ValueError:
+            numbers[code] = convert(cell)
+        except (ValueError, OverflowError):
             raise InputError(
-                f"Column {name!r} must hold numbers, but row {np.argmax(codes == code) + 1} holds "
-                f"{str(cell)[:40]!r}. Correct that cell, or leave it empty."
+                f"{demand}, but row {np.argmax(codes == code) + 1} holds {str(cell)[:40]!r}. "
+                "Correct that cell, or leave it empty."
             ) from None
     return numbers[codes]
 
 
-def to_seconds(values: pd.Series, name: str) -> Array:
-    """Durations in seconds. Plain numbers are seconds already."""
-    if values.dtype.kind in "biuf":
-        return to_numbers(values, name)
-    if values.dtype.kind != "m":
-        values = values.astype(object).map(lambda cell: cell if category_key(cell) else None)
-    try:
-        return np.asarray(pd.to_timedelta(values).astype("timedelta64[us]") / pd.Timedelta(seconds=1), float)
-    except (ValueError, TypeError) as error:
-        raise InputError(
-            f"Column {name!r} must hold durations, such as '2 days 03:00:00': {error}."
-        ) from error
-
-
-def epoch_seconds(dates: pd.Series) -> Array:
+def epoch_seconds(dates: pd.Series | Array) -> Array:
     """Zone-less dates as seconds since 1970."""
-    return np.asarray((dates.to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+    return np.asarray((np.asarray(dates) - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
 
 
 def date_parts(seconds: Array) -> dict[str, Array]:

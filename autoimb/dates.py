@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from autoimb.errors import InputError
-from autoimb.spelling import MAYBE_MISSING, MISSING
+from autoimb.notation import ABSENT
 
 ISO = "ISO8601"
 
@@ -18,7 +18,6 @@ Dates = NDArray[np.datetime64]
 
 _UNIT = np.dtype("datetime64[us]")
 _NO_DATE = np.datetime64("NaT", "us")
-_ABSENT = MISSING | MAYBE_MISSING
 _REMEDY = "with --date-format on the command line, or date_format= in Python"
 #: Values to look at before paying for the whole column.
 _GLANCE = 32
@@ -58,6 +57,10 @@ _STARTS_WITH_EITHER = r"(?:[A-Za-z]+,? )?\d\d?[-/.] ?\d"
 #: pandas also takes a bare year for ISO 8601.
 _STARTS_AS_ISO = r"\d{4}(?:-\d\d|\d{4})"
 _ENDS_WITH_ZONE = r"[T ].*[-+Z]"
+_PLAIN_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?", re.ASCII)
+#: The days since 1900 that spreadsheets show for a date which has lost its format.
+_DAY_NUMBER = re.compile(r"[2-6]\d{4}(?:[.,]\d+)?")
+_ONLY_DIGITS = re.compile(r"(%[YymdHMS])+")
 
 
 def find_date_format(values: pd.Series, name: str, preferred: str | None = None) -> str | None:
@@ -88,6 +91,31 @@ def parse_dates(values: pd.Series, name: str, date_format: str | None = None) ->
     return pd.Series(dates, index=values.index, name=values.name, copy=False)
 
 
+def read_few(cells: Iterable[object], date_format: str | None) -> Dates | None:
+    """What `parse_dates` gives for timestamps and plain ISO text, without pandas' fixed cost; else None."""
+    dates = []
+    for cell in cells:
+        if isinstance(cell, pd.Timestamp):
+            dates.append(cell.asm8)
+        elif date_format in (None, ISO) and isinstance(cell, str) and _PLAIN_ISO.fullmatch(cell):
+            dates.append(cell)
+        else:
+            return None
+    try:
+        return np.array(dates, _UNIT)
+    except ValueError:
+        return None
+
+
+def are_digit_dates(values: pd.Series, date_format: str | None) -> bool:
+    """Whether the user's format, such as %Y%m%d, claims what would otherwise be whole numbers."""
+    if not (date_format and _ONLY_DIGITS.fullmatch(date_format)):
+        return False
+    texts = _distinct(values)[1]
+    is_padded = texts.str.len() >= len(datetime(2000, 1, 1).strftime(date_format))
+    return bool(len(texts) and is_padded.all()) and _reads_all(texts, date_format)
+
+
 def _parse_texts(texts: pd.Series, name: str, date_format: str | None) -> Dates:
     if texts.empty:
         return np.empty(0, _UNIT)
@@ -98,10 +126,12 @@ def _parse_texts(texts: pd.Series, name: str, date_format: str | None) -> Dates:
     if np.isnat(dates).any():
         value = texts.iloc[np.isnat(dates).argmax()]
         form = f" of the form {date_format}" if date_format else ""
-        raise InputError(
-            f"Column {name!r} holds {value!r}, which is not a date{form}. "
-            f"Correct or empty that cell, or give the format {_REMEDY}."
+        remedy = (
+            "If it is a spreadsheet's day number, format the column as dates and save it again."
+            if _DAY_NUMBER.fullmatch(value)
+            else f"Correct or empty that cell, or give the format {_REMEDY}."
         )
+        raise InputError(f"Column {name!r} holds {value!r}, which is not a date{form}. {remedy}")
     return dates
 
 
@@ -111,7 +141,7 @@ def _commits(texts: pd.Series, date_format: str | None) -> bool:
 
 def _first_present(values: Iterable[object]) -> str | None:
     texts = (str(value).strip() for value in values)
-    return next((text for text in texts if text.lower() not in _ABSENT), None)
+    return next((text for text in texts if text.lower() not in ABSENT), None)
 
 
 def _distinct(values: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
@@ -120,7 +150,7 @@ def _distinct(values: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
     texts = pd.Series(uniques, dtype=uniques.dtype).astype("string[pyarrow]").str.strip()
     if uniques.dtype.kind == "f":
         texts = texts.str.removesuffix(".0")
-    present = ~texts.str.lower().isin(_ABSENT).to_numpy(bool)
+    present = ~texts.str.lower().isin(ABSENT).to_numpy(bool)
     positions = np.append(np.where(present, present.cumsum() - 1, -1), -1)
     return positions[codes], texts[present]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from autoimb.arrays import Array, spaced
+from autoimb.arrays import Array, divide
 from autoimb.sample import Sample
 from autoimb.schema import Schema, Values
 from autoimb.text import labelled_lines, printable
@@ -18,6 +18,10 @@ PROFILE_CELLS, PROFILE_ROWS = 600_000, (400, 20_000)
 QUANTILES = np.linspace(0.1, 0.9, 9)
 RISK_QUANTILES = np.array([0.6, 0.85, 0.97])
 MOST_LEVELS = 15
+#: A smaller level may be among the commonest by luck, and would then seem to fade.
+LEAST_LEVEL_ROWS, LEAST_LEVEL_SHARE = 20, 0.005
+#: A level or a term is familiar if this many training rows have it.
+FAMILIAR_ROWS = 2
 #: A move is named if its population stability index is above this, and it is also too large for chance.
 NOTABLE, CHANCE = 0.1, 0.001
 #: The profile of the scores comes from the fold models, which differ a little from the final one.
@@ -28,32 +32,39 @@ NOTABLE_FOR_SCORES, NOTABLE_ALERT_FACTOR = 0.25, 1.5
 class Profile:
     """The training rows' shares in a few bins of each column. It holds no row."""
 
-    #: For the columns of `_measures`, the bins' upper edges and the shares. The last bin is for missing values.
+    #: For the columns of `_measures`, the bins' upper edges and the shares. The last bin is for missing.
     edges: Array
     shares: Array
     #: For each category column, its commonest levels and their shares. The last bin is for all others.
     levels: Sequence[tuple[Array, Array]]
+    #: For each category column and then each sparse block, which levels or terms are familiar.
+    familiar: Sequence[Array]
     n_rows: float
 
     @classmethod
     def of(cls, values: Values, stands_for: Array) -> "Profile":
         width = values.numbers.shape[1] + len(values.codes) + 1
-        rows = spaced(len(values), int(np.clip(PROFILE_CELLS // width, *PROFILE_ROWS)))
+        n_rows = min(len(values), int(np.clip(PROFILE_CELLS // width, *PROFILE_ROWS)))
+        rows = np.random.default_rng(0).choice(len(values), n_rows, replace=False)
+        counts = [np.bincount(codes[codes >= 0]) for codes in values.codes]
+        counts += [np.bincount(block.indices, minlength=block.shape[1]) for block in values.sparse]
         values, weight = values.take(rows), stands_for[rows] / stands_for[rows].sum()
-        measures = _measures(values)
+        # A training row must not vouch for itself, since a new row cannot.
+        measures = _measures(values, [count > FAMILIAR_ROWS for count in counts])
         ordered = np.sort(measures, axis=0)
         at = (QUANTILES[:, None] * (~np.isnan(ordered)).sum(axis=0)).astype(int)
         edges = np.take_along_axis(ordered, at, axis=0)
         common = [_commonest(codes, weight) for codes in values.codes]
         levels = [(top, _level_shares(c, top, weight)) for top, c in zip(common, values.codes, strict=True)]
-        return cls(edges, _bin_shares(measures, edges, weight), levels, 1 / (weight @ weight))
+        familiar = [count >= FAMILIAR_ROWS for count in counts]
+        return cls(edges, _bin_shares(measures, edges, weight), levels, familiar, 1 / (weight @ weight))
 
 
 @dataclass(frozen=True, repr=False)
 class Drift:
     """How far new rows have moved from the training data. It is true if anything has."""
 
-    #: Per column: `shift`, the population stability index, and whether it `moved`. The largest shift is first.
+    #: Per column, largest first: `shift`, the population stability index, and whether it `moved`.
     columns: pd.DataFrame
     score_shift: float
     scores_moved: bool
@@ -97,30 +108,8 @@ def find_drift(
     confusion: Array,
 ) -> Drift:
     """Compare new rows, their risks and their decisions with the profile and the validation rows."""
-    weight = np.full(len(values), 1 / len(values))
-    pairs = list(zip(profile.shares.T, _bin_shares(_measures(values), profile.edges, weight).T, strict=True))
-    pairs += [
-        (shares, _level_shares(codes, top, weight))
-        for (top, shares), codes in zip(profile.levels, values.codes, strict=True)
-    ]
-    blocks = [column.name for column in schema.by_kind["text"]] or ["sparse"] * len(values.sparse)
-    sources = schema.number_sources + [
-        (name, "") for name in blocks + [c.name for c in schema.by_kind["category"]]
-    ]
-    found = pd.DataFrame(
-        [_shift(*pair, profile.n_rows, len(values)) for pair in pairs], columns=["shift", "chance"]
-    )
-    found["moved"] = (found["shift"] > NOTABLE) & (found.pop("chance") < CHANCE / len(found))
-    found.index = pd.Index([name for name, _ in sources], name="column")
-    # New rows are always later, which is no news.
-    columns = found[[part != "time" for _, part in sources]].groupby("column").max()
-
     n_seen = seen.weight.sum() / seen.grain(np.full(len(seen), True))
-    edges = np.quantile(seen.risk, RISK_QUANTILES, weights=seen.weight, method="inverted_cdf")[:, None] * (
-        1 + 1e-9
-    )
-    before = _bin_shares(seen.risk[:, None], edges, seen.weight / seen.weight.sum())
-    shift, chance = _shift(before[:, 0], _bin_shares(risk[:, None], edges, weight)[:, 0], n_seen, len(values))
+    shift, chance = _shift(*_risk_shares(seen, risk), n_seen, len(values))
     usual = 1 - seen.rare if seen.is_binary else seen.shares.argmax()
     expected, rate = 1 - confusion[:, usual].sum() / confusion.sum(), np.mean(decisions != usual)
     _, alerts_chance = _shift(
@@ -128,7 +117,7 @@ def find_drift(
     )
     is_notable = max(rate, expected) > NOTABLE_ALERT_FACTOR * min(rate, expected)
     return Drift(
-        columns.sort_values("shift", ascending=False),
+        _column_shifts(profile, schema, values),
         shift,
         shift > NOTABLE_FOR_SCORES and chance < CHANCE,
         float(rate),
@@ -137,9 +126,48 @@ def find_drift(
     )
 
 
-def _measures(values: Values) -> Array:
-    """The numbers, and how many terms each text or sparse row has."""
-    return np.column_stack([values.numbers, *(np.diff(block.indptr) for block in values.sparse)])
+def _column_shifts(profile: Profile, schema: Schema, values: Values) -> pd.DataFrame:
+    weight = np.full(len(values), 1 / len(values))
+    now = _bin_shares(_measures(values, profile.familiar), profile.edges, weight)
+    pairs = list(zip(profile.shares.T, now.T, strict=True))
+    pairs += [
+        (shares, _level_shares(codes, top, weight))
+        for (top, shares), codes in zip(profile.levels, values.codes, strict=True)
+    ]
+    categories = [(column.name, "") for column in schema.by_kind["category"]]
+    blocks = [(column.name, "") for column in schema.by_kind["text"]] or [("sparse", "")] * len(values.sparse)
+    sources = [*schema.number_sources, *blocks, *categories, *blocks, *categories]
+    found = pd.DataFrame(
+        [_shift(*pair, profile.n_rows, len(values)) for pair in pairs],
+        index=pd.Index([name for name, _ in sources], name="column"),
+        columns=["shift", "chance"],
+    )
+    found["moved"] = (found["shift"] > NOTABLE) & (found.pop("chance") < CHANCE / len(found))
+    # New rows are always later, which is no news.
+    columns = found[[part != "time" for _, part in sources]].groupby("column").max()
+    return columns.sort_values("shift", ascending=False, kind="stable")
+
+
+def _risk_shares(seen: Sample, risk: Array) -> tuple[Array, Array]:
+    """The shares of the validation rows and of the new rows in a few bands of risk."""
+    quantiles = np.quantile(seen.risk, RISK_QUANTILES, weights=seen.weight, method="inverted_cdf")
+    edges = quantiles[:, None] * (1 + 1e-9)  # So that rounding cannot part equal scores.
+    before = _bin_shares(seen.risk[:, None], edges, seen.weight / seen.weight.sum())
+    return before[:, 0], _bin_shares(risk[:, None], edges, np.full(len(risk), 1 / len(risk)))[:, 0]
+
+
+def _measures(values: Values, familiar: Sequence[Array]) -> Array:
+    """The numbers, the size of each text or sparse row, and how familiar each level and each text is."""
+    of_levels, of_terms = familiar[: len(values.codes)], familiar[len(values.codes) :]
+    sizes = [block.sum(axis=1) for block in values.sparse]
+    levels = [
+        np.isin(codes, np.flatnonzero(known)) for codes, known in zip(values.codes, of_levels, strict=True)
+    ]
+    terms = [
+        divide((block != 0) @ known.astype(float), np.diff(block.indptr))
+        for block, known in zip(values.sparse, of_terms, strict=True)
+    ]
+    return np.column_stack([values.numbers, *sizes, *levels, *terms])
 
 
 def _bin_shares(measures: Array, edges: Array, weight: Array) -> Array:
@@ -154,7 +182,8 @@ def _bin_shares(measures: Array, edges: Array, weight: Array) -> Array:
 
 def _commonest(codes: Array, weight: Array) -> Array:
     shares = np.bincount(codes[codes >= 0], weight[codes >= 0])
-    return np.argsort(-shares, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(shares > 0.005))]
+    least = max(LEAST_LEVEL_SHARE, LEAST_LEVEL_ROWS * (weight @ weight)) if len(shares) > MOST_LEVELS else 0
+    return np.argsort(-shares, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(shares > least))]
 
 
 def _level_shares(codes: Array, levels: Array, weight: Array) -> Array:

@@ -8,23 +8,25 @@ import pandas as pd
 from scipy import sparse
 
 from autoimb.errors import InputError, unknown
-from autoimb.spelling import fold
+from autoimb.spelling import name_key
 
 
 def as_rows(X: Any) -> tuple[Any, bool]:
     """The rows as a pandas frame or a CSR matrix, uncopied where possible, and whether columns have names."""
     if isinstance(X, pd.DataFrame):
         return X, True
-    if sparse.issparse(X):
+    if sparse.issparse(X) and X.ndim == 2:
         return sparse.csr_array(X), False
     if hasattr(X, "to_pandas"):
         return pd.DataFrame(X.to_pandas()), True
     if isinstance(X, Mapping):
-        is_one_row = not any(pd.api.types.is_list_like(value) for value in X.values())
+        is_one_row = not all(pd.api.types.is_list_like(value) for value in X.values())
         return as_rows([X] if is_one_row else _frame_of_lists(X))
     if isinstance(X, Sequence) and X and isinstance(X[0], Mapping):
         return pd.DataFrame(list(X), dtype=object), True
-    array = np.asarray(X, dtype=object if isinstance(X, Sequence) else None)
+    array = np.asanyarray(X, dtype=object if isinstance(X, Sequence) else None)
+    if array.dtype.names and array.ndim == 1:
+        return pd.DataFrame(array), True
     if array.ndim != 2:
         raise InputError(
             f"Expected a table of rows and columns, got {type(X).__name__} of shape {array.shape}. "
@@ -57,15 +59,15 @@ def column_names(labels: Iterable[object]) -> list[str]:
 
 
 def match_names(wanted: Iterable[object], names: Sequence[str]) -> list[int | None]:
-    """The position of each wanted name: its exact match, else the only one that differs in case or spacing."""
+    """The position of each wanted name: its exact match, else the only one that is spelled like it."""
     exact = {name: position for position, name in enumerate(names)}
     asked = [str(name) for name in wanted]
     if all(name in exact for name in asked):
         return [exact[name] for name in asked]
     loose: dict[str, int | None] = {}
     for name in exact.keys() - set(asked):
-        loose[fold(name)] = None if fold(name) in loose else exact[name]
-    return [exact.get(name, loose.get(fold(name))) for name in asked]
+        loose[name_key(name)] = None if name_key(name) in loose else exact[name]
+    return [exact[name] if name in exact else loose.get(name_key(name)) for name in asked]
 
 
 def find_column(name: object, names: Sequence[str], purpose: str) -> int:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from autoimb.arrays import Array
 from autoimb.cells import epoch_seconds, factorize, to_numbers
-from autoimb.dates import parse_dates
+from autoimb.dates import are_digit_dates, parse_dates
 from autoimb.errors import InputError
 from autoimb.frames import as_rows, column_names, find_column
 from autoimb.labels import read_labels
@@ -63,21 +63,23 @@ def read_given(
         raise InputError(
             f"Found 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required. Add columns."
         )
-    arguments = {"target": y, "weight": weight, "groups": groups, "timestamps": timestamps}
-    columns = {
-        role: _column_of(rows, value, role) for role, value in arguments.items() if isinstance(value, str)
-    }
-    classes, codes = read_labels(columns.get("target", y))
+    labels = _column_of(rows, y, "target") if isinstance(y, str) else y
+    classes, codes = read_labels(labels)
     check_length(codes, rows, "y")
     weights, group_ids, moments = (
-        None
-        if arguments[role] is None
-        else columns[role]
-        if role in columns
-        else as_series(arguments[role], rows, role)
-        for role in ("weight", "groups", "timestamps")
+        None if values is None else as_series(values, rows, role)
+        for role, values in (("weight", weight), ("groups", groups), ("timestamps", timestamps))
     )
-    has_dates = moments is not None and moments.dtype.kind not in "iuf"
+    has_dates = moments is not None and (
+        moments.dtype.kind not in "iuf" or are_digit_dates(moments, date_format)
+    )
+    target = None if (name := getattr(labels, "name", None)) is None else str(name)
+    helpers = [target] if target is not None and _holds(rows, target, labels) else []
+    helpers += [
+        column.name
+        for column, values in ((weights, weight), (group_ids, groups))
+        if column is not None and isinstance(values, str)
+    ]
     return Given(
         rows,
         named,
@@ -87,9 +89,18 @@ def read_given(
         groups=None if group_ids is None else read_groups(group_ids),
         times=None if moments is None else _read_times(moments, has_dates, date_format),
         has_dates=has_dates,
-        time_column=columns["timestamps"].name if "timestamps" in columns else _twin(rows, moments),
-        target=None if (name := getattr(columns.get("target", y), "name", None)) is None else str(name),
-        helpers=[column.name for role, column in columns.items() if role != "timestamps"],
+        time_column=_twin(rows, moments),
+        target=target,
+        helpers=helpers,
+    )
+
+
+def _holds(rows: Any, name: str, labels: Any) -> bool:
+    """Whether the labels are this column of X, as they are in `fit(frame, frame["fraud"])`."""
+    if sparse.issparse(rows) or name not in (names := names_of(rows)):
+        return False
+    return bool(
+        np.array_equal(factorize(rows.iloc[:, names.index(name)])[0], factorize(pd.Series(labels))[0])
     )
 
 
@@ -102,11 +113,12 @@ def _column_of(rows: Any, name: str, role: str) -> pd.Series:
 
 
 def _twin(rows: Any, moments: pd.Series | None) -> str | None:
-    """The column of X that timestamps given as an array were taken from."""
+    """The column of X that the timestamps are, or were taken from."""
     if moments is None or sparse.issparse(rows):
         return None
     pairs = zip(names_of(rows), rows.items(), strict=True)
-    return next((name for name, (_, cells) in pairs if cells.array.equals(moments.array)), None)
+    twins = [name for name, (_, cells) in pairs if cells.array.equals(moments.array)]
+    return moments.name if moments.name in twins else next(iter(twins), None)
 
 
 def check_length(values: Any, rows: Any, what: str) -> None:
@@ -121,7 +133,9 @@ def as_series(values: Any, rows: Any, role: str) -> pd.Series:
     """One value per row, from an array or from the name of a column."""
     if isinstance(values, str):
         return _column_of(rows, values, role)
-    if not isinstance(values, pd.Series | pd.Index):
+    if hasattr(values, "to_pandas"):
+        values = values.to_pandas()
+    if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         values = np.asarray(values)
     if values.ndim != 1:
         raise InputError(
@@ -134,8 +148,8 @@ def as_series(values: Any, rows: Any, role: str) -> pd.Series:
 def _refuse(is_bad: Array, values: pd.Series, problem: str, remedy: str) -> None:
     if is_bad.any():
         raise InputError(
-            f"{values.name!r} is {problem} in {is_bad.sum():,} rows, the first being row {is_bad.argmax() + 1:,}. "
-            f"{remedy}"
+            f"{values.name!r} is {problem} in {is_bad.sum():,} rows, the first being row "
+            f"{is_bad.argmax() + 1:,}. {remedy}"
         )
 
 

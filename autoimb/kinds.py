@@ -5,16 +5,18 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from autoimb.arrays import Array, spaced
-from autoimb.cells import DATE_PARTS, factorize, number_of, to_numbers
-from autoimb.dates import find_date_format, parse_dates
+from autoimb.cells import DATE_PARTS, factorize, is_duration, is_present, number_key, to_numbers
+from autoimb.dates import are_digit_dates, find_date_format, parse_dates
 from autoimb.errors import InputError
-from autoimb.schema import Column
-from autoimb.spelling import MAYBE_MISSING, category_key
+from autoimb.notation import is_number, read_number
+from autoimb.schema import UNSPACED, Column
+from autoimb.spelling import are_abbreviations, category_key
 
 #: With fewer rows, any column may be free of repeats by chance.
 ID_MIN_ROWS = 20
@@ -27,6 +29,10 @@ TEXT_MIN_VALUES = 30
 MANY_LEVELS = 50
 #: A column with this share of numbers holds numbers, and its other cells are mistakes.
 MOSTLY = 0.9
+#: Whole numbers of this size are codes, such as card numbers, which floats would merge.
+LONG_CODE = 1e15
+#: Distinct values enough to tell a column's kind.
+GLANCE = 500
 
 ROW_ID = "a row id"
 REPEATING_ID = "a repeating id; pass it as groups to validate on unseen ones, or as categorical to use it"
@@ -36,8 +42,8 @@ _ENTITY_NAME = re.compile(
     r"(?i)(account|card|client|customer|device|group|household|machine|member|patient|person|site|subject|user)"
     r"[\W_]?(no|nr|num|number|code|key|id)?"
 )
-_LEADING_ZERO = re.compile(r"0\d+")
-_DURATION = re.compile(r"-?\d+ days?,? \+?\d+:\d\d:\d\d(\.\d+)?|-?\d+ days?")
+_CODE = re.compile(r"0\d+|-?\d{16,}")
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 
 
 @dataclass(frozen=True)
@@ -72,11 +78,16 @@ def find_kinds(frame: pd.DataFrame, names: Mapping[int, str], hints: Hints) -> K
     for at, name in names.items():
         if dtypes[at].kind == "c":
             raise InputError(f"Complex data not supported: split column {name!r} into two real columns.")
-        found = (
-            _number(numbers[at], name, hints)
-            if at in numbers
-            else _other(frame.iloc[:, at], name, hints, kinds)
-        )
+        if (
+            hints.date_format
+            and name not in hints.categorical
+            and are_digit_dates(frame.iloc[:, at], hints.date_format)
+        ):
+            found = _date(frame.iloc[:, at], name, hints.date_format, hints)
+        elif at in numbers and not (dtypes[at].kind in "iu" and (np.abs(numbers[at]) >= LONG_CODE).any()):
+            found = _number(numbers[at], name, hints, _precision(dtypes[at]))
+        else:
+            found = _other(frame.iloc[:, at], name, hints, kinds)
         if isinstance(found, Column):
             kinds.columns.append(found)
         else:
@@ -90,9 +101,17 @@ def may_recur(column: Column) -> bool:
     return bool(is_named_so) or len(set(column.levels.values())) >= RECURRING_LEVELS
 
 
-def _number(values: Array, name: str, hints: Hints) -> Column | str:
+def _precision(dtype: Any) -> str | None:
+    """Arrow's floats are left out, because pandas prints all of their digits."""
+    is_narrow = (
+        dtype.kind == "f" and not isinstance(dtype, pd.ArrowDtype) and getattr(dtype, "itemsize", 8) < 8
+    )
+    return f"float{8 * dtype.itemsize}" if is_narrow else None
+
+
+def _number(values: Array, name: str, hints: Hints, precision: str | None = None) -> Column | str:
     if name in hints.needed:
-        return Column(name, "number")
+        return Column(name, "number", precision=precision)
     present = values[~np.isnan(values)]
     if not len(present):
         return "empty"
@@ -110,7 +129,7 @@ def _number(values: Array, name: str, hints: Hints) -> Column | str:
             return ROW_ID
         if is_named_id and n_distinct >= ID_MIN_VALUES:
             return REPEATING_ID
-    return Column(name, "number")
+    return Column(name, "number", precision=precision)
 
 
 def _other(cells: pd.Series, name: str, hints: Hints, kinds: Kinds) -> Column | str:
@@ -119,55 +138,64 @@ def _other(cells: pd.Series, name: str, hints: Hints, kinds: Kinds) -> Column | 
         return _date(cells, name, None, hints)
     codes, distinct = factorize(cells)
     keys = [category_key(cell) for cell in distinct]
-    present = [cell for cell, key in zip(distinct, keys, strict=True) if key and key not in MAYBE_MISSING]
     if not any(keys):
         return "empty"
     if len(set(keys)) == 1 and codes.min() == 0 and name not in hints.needed:
         return "constant"
+    present = [cell for cell, key in zip(distinct, keys, strict=True) if is_present(key)]
     if present and name not in hints.categorical:
-        looked_at = present[spaced(len(present), 500)]
-        if all(isinstance(cell, datetime.date | np.datetime64) for cell in looked_at):
-            return _date(cells, name, None, hints)
-        if all(isinstance(cell, datetime.timedelta) or _DURATION.fullmatch(str(cell)) for cell in looked_at):
-            return Column(name, "duration")
-        if cells.dtype != "category" and _holds_numbers(present, name):
-            return _number(to_numbers(cells, name), name, hints)
-        if date_format := find_date_format(
-            pd.Series(present, dtype=object).astype(str), name, hints.date_format
-        ):
-            return _date(cells, name, date_format, hints)
-        n_words = np.mean([len(str(cell).split()) for cell in looked_at])
-        if n_words >= TEXT_MIN_WORDS and len(present) >= min(TEXT_MIN_VALUES, 0.9 * len(cells)):
-            return Column(name, "text")
-        if len(present) >= max(ID_MIN_ROWS, 0.98 * np.count_nonzero(codes >= 0)):
-            return ROW_ID
-        if _ID_NAME.search(name) and len(present) >= ID_MIN_VALUES:
-            return REPEATING_ID
+        found = _quantity(cells, present, name, hints, kinds) or _text_or_id(present, codes, name)
+        if found:
+            return found
     return _category(codes, distinct, keys, name, kinds)
 
 
-def _holds_numbers(present: list[object], name: str) -> bool:
-    looked_at = present[spaced(len(present), 500)]
-    words = [cell for cell in looked_at if not _is_number(cell)]
-    if len(words) > (1 - MOSTLY) * len(looked_at):
-        return False
-    if any(isinstance(cell, str) and _LEADING_ZERO.fullmatch(cell.strip()) for cell in present):
-        return False
-    words = [cell for cell in present if not _is_number(cell)]
-    if words and len(present) >= ID_MIN_VALUES:
-        raise InputError(
-            f"Column {name!r} holds numbers, but also {str(words[0])[:40]!r}. Correct or empty such cells; "
-            "or, if the numbers are codes, name the column in categorical (--categorical)."
-        )
-    return not words
+def _quantity(
+    cells: pd.Series, present: list[object], name: str, hints: Hints, kinds: Kinds
+) -> Column | str | None:
+    """Dates, durations or numbers, if that is what the distinct cells are."""
+    looked_at = present[spaced(len(present), GLANCE)]
+    if all(isinstance(cell, datetime.date | np.datetime64) for cell in looked_at):
+        return _date(cells, name, None, hints)
+    if all(map(is_duration, looked_at)) and all(map(is_duration, present)):
+        return "the timestamps" if name == hints.timestamps else Column(name, "duration")
+    if cells.dtype != "category" and _holds_numbers(present, name, kinds):
+        return _number(to_numbers(cells, name), name, hints)
+    date_format = find_date_format(pd.Series(list(map(str, present)), dtype=object), name, hints.date_format)
+    return _date(cells, name, date_format, hints) if date_format else None
 
 
-def _is_number(cell: object) -> bool:
-    try:
-        number_of(cell)
-    except ValueError:
+def _text_or_id(present: list[object], codes: Array, name: str) -> Column | str | None:
+    n_words = np.mean([len(_WORD.findall(str(cell))) for cell in present[spaced(len(present), GLANCE)]])
+    if n_words >= TEXT_MIN_WORDS and len(present) >= min(TEXT_MIN_VALUES, 0.9 * len(codes)):
+        return Column(name, "text")
+    if len(present) >= max(ID_MIN_ROWS, 0.98 * np.count_nonzero(codes >= 0)):
+        return ROW_ID
+    return REPEATING_ID if _ID_NAME.search(name) and len(present) >= ID_MIN_VALUES else None
+
+
+def _holds_numbers(present: list[object], name: str, kinds: Kinds) -> bool:
+    """Whether every cell is a quantity. Many numbers beside a few other cells are a mistake."""
+    looked_at = present[spaced(len(present), GLANCE)]
+    if sum(is_number(category_key(cell)) for cell in looked_at) < MOSTLY * len(looked_at):
         return False
-    return "_" not in str(cell)  # Python alone reads 1_2 as twelve.
+    if any(_CODE.fullmatch(str(cell).strip()) for cell in present):
+        return False
+    numbers = [read_number(category_key(cell), ".") for cell in present]
+    strays = [str(cell)[:40] for cell, number in zip(present, numbers, strict=True) if number is None]
+    if not strays:
+        return len({number.unit for number in numbers if number} - {""}) <= 1
+    stray = next((text for text in strays if not is_number(text)), None)
+    problem = (
+        f"Column {name!r} holds numbers, but also {stray!r}. Correct or empty such cells"
+        if stray
+        else f"Column {name!r} has decimal commas, as in {strays[0]!r}. Read it with decimal=','"
+    )
+    message = f"{problem}; or, if the numbers are codes, name the column in categorical (--categorical)."
+    if len(present) >= ID_MIN_VALUES:
+        raise InputError(message)
+    kinds.notes.append(f"{message} It is used as a category.")
+    return False
 
 
 def _date(cells: pd.Series, name: str, date_format: str | None, hints: Hints) -> Column | str:
@@ -197,4 +225,14 @@ def _category(codes: Array, distinct: list[object], keys: list[str], name: str, 
         kinds.notes.append(
             f"In {name!r}, values that differ only in case or spacing count as one, such as {merged[0]!r}."
         )
-    return Column(name, "category", levels=spellings | levels)
+    return Column(name, "category", levels=spellings | levels | _aliases(levels, spellings))
+
+
+def _aliases(levels: Mapping[str, int], spellings: Mapping[str, int]) -> dict[str, int]:
+    """The levels as pandas or a spreadsheet would read them: 01234 to 1234, and NA to missing."""
+    as_numbers = {key: number_key(key) for key in levels if key[:1] in "-+.0123456789"}
+    claims = Counter(as_numbers.values())
+    aliases = {alias: levels[key] for key, alias in as_numbers.items() if claims[alias] == 1}
+    if "na" in levels and not are_abbreviations(spellings):
+        aliases[""] = levels["na"]
+    return {alias: code for alias, code in aliases.items() if alias not in levels}

@@ -1,6 +1,5 @@
 """The target: its classes, the rare one among them, and each row's code."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,13 @@ from sklearn.utils.validation import column_or_1d
 from autoimb.arrays import Array
 from autoimb.cells import factorize
 from autoimb.errors import InputError, listing, unknown
-from autoimb.spelling import TRUTH, category_key
+from autoimb.spelling import category_key
 
 MAX_CLASSES = 100
+#: A target with more spellings than this is over the limit, whatever their case and spacing.
+MOST_SPELLINGS = 100 * MAX_CLASSES
+#: Beyond this many classes, fewer than two rows for each mark a quantity or an id.
+FEW_CLASSES = 10
 #: 0/1 and boolean labels nearer to balance than this have 1 or True as their rare class.
 NEAR_BALANCE = 2
 
@@ -43,14 +46,14 @@ def read_labels(y: Any) -> tuple[Array, Array]:
     positions, distinct = _factorize_labels(y)
     if any(isinstance(label, float) and not label.is_integer() for label in distinct):
         raise InputError(
-            "Unknown label type: continuous. The target holds fractions, so it is a quantity and not a class. "
-            "Pass a column of classes, such as whether the quantity is above a limit."
+            "Unknown label type: continuous. The target holds fractions, so it is a quantity and not a "
+            "class. Pass a column of classes, such as whether the quantity is above a limit."
         )
-    keys = [category_key(label) if isinstance(label, str) else _key(label) for label in distinct[: 10**4]]
-    if len(set(keys)) > MAX_CLASSES:
+    keys = [category_key(label) for label in distinct[:MOST_SPELLINGS]]
+    if len(set(keys)) > MAX_CLASSES or len(distinct) > MOST_SPELLINGS:
         raise InputError(
-            f"The target has {len(distinct):,} different values, and the limit is {MAX_CLASSES} classes. If it "
-            "is an id or a quantity, choose another target; else merge the smallest classes."
+            f"The target has {len(distinct):,} different values, and the limit is {MAX_CLASSES} classes. "
+            "If it is an id or a quantity, choose another target; else merge the smallest classes."
         )
     counts = np.bincount(positions)
     commonest = {keys[index]: distinct[index] for index in np.argsort(counts, kind="stable")}
@@ -60,12 +63,6 @@ def read_labels(y: Any) -> tuple[Array, Array]:
     labels = [commonest[key] for key in order]
     classes = np.array(labels, dtype=object if isinstance(labels[0], str) else None)
     return classes, np.array([order.index(key) for key in keys], dtype=np.int8)[positions]
-
-
-def _key(label: object) -> str:
-    """What a label is known by, whether it comes as 1, 1.0, "1", True or "TRUE"."""
-    key = category_key(label)
-    return str(int(TRUTH[key])) if key in TRUTH else key
 
 
 def _factorize_labels(y: Any) -> tuple[Array, list[Any]]:
@@ -83,36 +80,45 @@ def _factorize_labels(y: Any) -> tuple[Array, list[Any]]:
     if not len(y):
         raise InputError("There are no rows: found 0 sample(s). Pass a table with labelled rows.")
     positions, distinct = factorize(y)
-    blank = [code for code, label in enumerate(distinct[: 10**4]) if not category_key(label)]
+    blank = [code for code, label in enumerate(distinct[:MOST_SPELLINGS]) if not category_key(label)]
     unlabelled = np.flatnonzero(np.isin(positions, [-1, *blank]))
     if len(unlabelled):
         raise InputError(
-            f"The label is missing (NaN) in {len(unlabelled):,} rows, the first being row {unlabelled[0] + 1:,}. "
-            "Label those rows or remove them."
+            f"The label is missing (NaN) in {len(unlabelled):,} rows, the first being row "
+            f"{unlabelled[0] + 1:,}. Label those rows or remove them."
         )
     return positions, distinct
 
 
 def find_label(label: object, classes: Array, purpose: str) -> int:
-    known = [_key(known) for known in classes]
-    if _key(label) not in known:
+    """A label's position, whether it comes as 1, 1.0, "1", True or "TRUE"."""
+    known = [category_key(known) for known in classes]
+    if category_key(label) not in known:
         raise unknown(purpose, label, classes)
-    return known.index(_key(label))
+    return known.index(category_key(label))
 
 
 def find_rare(classes: Array, counts: Array, pos_label: object) -> Labels:
     """Check that the classes can be learnt, and name the rare one."""
     if np.count_nonzero(counts) < 2:
         raise InputError(
-            f"The target has one class only, {listing(classes[counts > 0])}. Pass rows of at least two classes."
+            f"The target has one class only, {listing(classes[counts > 0])}. Pass rows of two or more."
         )
-    if Counter(counts >= 2)[np.True_] < 2:
+    if len(counts) > max(FEW_CLASSES, counts.sum() / 2):
+        raise InputError(
+            f"The target has {len(counts)} different values in {counts.sum():.0f} rows, so it is a "
+            "quantity or an id. Pass a column of classes, or merge the smallest ones."
+        )
+    if np.count_nonzero(counts >= 2) < 2:
         raise InputError(
             f"Class {listing(classes[counts == 1])} has 1 sample: a single row cannot be both learnt and "
             "validated. Collect at least 2 rows of it, and 30 or more for a useful estimate."
         )
     if pos_label is not None:
         return Labels(classes, find_label(pos_label, classes, "class for pos_label called"))
-    if [_key(label) for label in classes] == ["0", "1"] and counts.max() <= NEAR_BALANCE * counts.min():
+    if [category_key(label) for label in classes] == [
+        "0",
+        "1",
+    ] and counts.max() <= NEAR_BALANCE * counts.min():
         return Labels(classes, 1)
     return Labels(classes, len(counts) - 1 - int(np.argmin(counts[::-1])))

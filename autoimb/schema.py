@@ -1,8 +1,9 @@
 """The columns that a model reads, and the one conversion of a user's rows into arrays."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -11,18 +12,29 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from autoimb.arrays import Array
-from autoimb.cells import date_parts, epoch_seconds, factorize, to_numbers, to_seconds
-from autoimb.dates import parse_dates
+from autoimb.cells import date_parts, epoch_seconds, factorize, number_key, to_numbers, to_seconds
+from autoimb.dates import parse_dates, read_few
 from autoimb.errors import InputError, listing
 from autoimb.frames import as_rows, column_names, match_names
-from autoimb.spelling import MAYBE_MISSING, category_key
+from autoimb.spelling import MAYBE_MISSING, category_key, name_key
 
 Kind = Literal["number", "category", "date", "duration", "text"]
 
 UNSEEN = -1
 #: Up to here one array of objects is the cheapest way out of pandas, which charges 20 µs per column taken.
 FEW_ROWS = 32
-_WORDS = HashingVectorizer(n_features=2**16, alternate_sign=False, binary=True, norm=None, dtype=np.float32)
+#: Thai, Japanese and Chinese are written without spaces, so each character is a term.
+UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORDS = HashingVectorizer(
+    token_pattern=rf"[{UNSPACED}]|[^\W{UNSPACED}]{{2,}}",
+    n_features=2**16,
+    alternate_sign=False,
+    binary=True,
+    norm=None,
+    dtype=np.float32,
+)
+#: Sums of larger values could overflow float32.
+_LARGEST_SPARSE = 1e30
 
 
 class Stored:
@@ -43,6 +55,8 @@ class Column:
     #: For a date: the parts that are features, and how it was written.
     parts: tuple[str, ...] = ()
     date_format: str | None = None
+    #: For a number that came as float32 or float16, that type: its digits in a file are only near its value.
+    precision: str | None = None
 
     @property
     def level_names(self) -> list[str]:
@@ -54,7 +68,9 @@ class Column:
         if type(cell) is str and cell in self.levels:
             return self.levels[cell]
         key = category_key(cell)
-        return self.levels.get(key, self.levels.get("", UNSEEN) if key in MAYBE_MISSING else UNSEEN)
+        if key in self.levels:
+            return self.levels[key]
+        return self.levels.get("" if key in MAYBE_MISSING else number_key(key), UNSEEN)
 
     def codes(self, cells: Any) -> Array:
         if len(cells) <= FEW_ROWS:
@@ -65,11 +81,12 @@ class Column:
     def dates(self, cells: pd.Series) -> pd.Series:
         return parse_dates(cells, self.name, self.date_format)
 
-    def numbers(self, cells: pd.Series) -> list[Array]:
-        """The features of a date or a duration."""
+    def numbers(self, frame: pd.DataFrame, few: Array | None, position: int) -> list[Array]:
+        """The features of a date or a duration. `few` holds the frame's cells, if it has few rows."""
         if self.kind == "duration":
-            return [to_seconds(cells, self.name)]
-        parts = date_parts(epoch_seconds(self.dates(cells)))
+            return [to_seconds(frame.iloc[:, position], self.name)]
+        dates = None if few is None else read_few(few[:, position], self.date_format)
+        parts = date_parts(epoch_seconds(self.dates(frame.iloc[:, position]) if dates is None else dates))
         return [parts[part] for part in self.parts]
 
 
@@ -105,8 +122,10 @@ class Schema(Stored):
 
     @cached_property
     def by_kind(self) -> dict[str, list[Column]]:
+        """In the order of their names, so that the order of a table's columns cannot change the model."""
+        columns = sorted(self.columns, key=_natural_order)
         kinds = ("number", "date", "duration", "category", "text")
-        return {kind: [column for column in self.columns if column.kind == kind] for kind in kinds}
+        return {kind: [column for column in columns if column.kind == kind] for kind in kinds}
 
     @property
     def number_sources(self) -> list[tuple[str, str]]:
@@ -139,7 +158,7 @@ class Schema(Stored):
             part
             for kind in ("date", "duration")
             for column, position in zip(self.by_kind[kind], at[kind], strict=True)
-            for part in column.numbers(rows.iloc[:, position])
+            for part in column.numbers(rows, cells, position)
         ]
         codes = [
             column.codes(rows.iloc[:, position] if cells is None else cells[:, position])
@@ -150,29 +169,26 @@ class Schema(Stored):
 
     def _read_sparse(self, rows: Any) -> Values:
         self._names_by_position(rows.shape[1])
-        matrix = sparse.csr_array(rows, dtype=np.float32, copy=True)
+        if not sparse.issparse(rows):
+            rows = _numbers_of(rows, np.arange(rows.shape[1]), self.given)
+        matrix = sparse.csr_array(rows, copy=True)
         matrix.sum_duplicates()
-        matrix.data = np.nan_to_num(matrix.data)
+        cells = np.nan_to_num(matrix.data.astype(np.float64)).clip(-_LARGEST_SPARSE, _LARGEST_SPARSE)
+        matrix.data = cells.astype(np.float32)
         return Values(np.empty((matrix.shape[0], 0)), [], [matrix])
 
     def _plain_numbers(self, frame: pd.DataFrame, cells: Array | None, positions: Array) -> Array:
         if cells is not None:
             try:
                 return cells[:, positions].astype(np.float64)
-            except (TypeError, ValueError):
+            except (TypeError, ValueError, OverflowError):
                 pass  # The careful way below reads every spelling, and names a bad cell.
-        elif {dtype.kind for dtype in set(frame.dtypes.to_numpy()[positions])} <= set("biuf"):
-            return np.asarray(frame.take(positions, axis=1).to_numpy(dtype=np.float64, na_value=np.nan))
-        named = zip(self.by_kind["number"], positions, strict=True)
-        return np.column_stack([to_numbers(frame.iloc[:, at], column.name) for column, at in named])
+        return _numbers_of(frame, positions, [column.name for column in self.by_kind["number"]])
 
     def _locate(self, frame: pd.DataFrame, named: bool) -> dict[str, Array]:
         """Where each kind's columns are: by name if both sides have names, else by position."""
-        if named and self.named:
-            names = frame.columns.tolist()
-            return self._as_given if names == self.given else self._positions(column_names(names))
-        names = self._names_by_position(frame.shape[1])
-        return self._as_given if names is self.given else self._positions(names)
+        names = frame.columns.tolist() if named and self.named else self._names_by_position(frame.shape[1])
+        return self._remembered_positions(tuple(names))
 
     def _names_by_position(self, width: int) -> list[str]:
         if width == len(self.given):
@@ -188,15 +204,20 @@ class Schema(Stored):
     def with_names(self, X: Any) -> pd.DataFrame:
         """The rows as a frame, with the model's names for its columns if either side has none."""
         rows, named = as_rows(X)
+        if sparse.issparse(rows):
+            rows = pd.DataFrame(rows.toarray())
         return rows if named and self.named else rows.set_axis(self._names_by_position(rows.shape[1]), axis=1)
 
     @cached_property
-    def _as_given(self) -> dict[str, Array]:
-        return self._positions(self.given)
+    def _remembered_positions(self) -> Callable[[tuple[object, ...]], dict[str, Array]]:
+        """A service sends the same few sets of names again and again."""
+        return lru_cache(maxsize=8)(self._positions)
 
-    def _positions(self, names: Sequence[str]) -> dict[str, Array]:
-        found = dict(zip(self.kinds, match_names(self.kinds, names), strict=True))
-        if absent := [name for name, position in found.items() if position is None]:
+    def _positions(self, labels: Sequence[object]) -> dict[str, Array]:
+        names = column_names(labels)
+        # Every given name takes part, so that none is mistaken for a feature that is spelled like it.
+        found = dict(zip(self.given, match_names(self.given, names), strict=True))
+        if absent := [column.name for column in self.columns if found[column.name] is None]:
             raise InputError(
                 f"The rows lack {listing(absent)}, which the model needs. Add each as a column, empty if "
                 f"unknown. The rows have {listing(names)}."
@@ -205,6 +226,19 @@ class Schema(Stored):
             kind: np.array([found[column.name] for column in columns], dtype=np.intp)
             for kind, columns in self.by_kind.items()
         }
+
+
+def _natural_order(column: Column) -> list[int | str]:
+    """Puts x2 before x10."""
+    pieces = re.split(r"(\d{1,18})", name_key(column.name))
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+
+
+def _numbers_of(frame: pd.DataFrame, positions: Array, names: Sequence[str]) -> Array:
+    if {dtype.kind for dtype in set(frame.dtypes.to_numpy()[positions])} <= set("biuf"):
+        return np.asarray(frame.take(positions, axis=1).to_numpy(dtype=np.float64, na_value=np.nan))
+    named = zip(positions, names, strict=True)
+    return np.column_stack([to_numbers(frame.iloc[:, at], name) for at, name in named])
 
 
 def _hash_words(cells: pd.Series) -> Any:

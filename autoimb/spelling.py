@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,11 @@ MISSING = frozenset({"", "n/a", "#n/a", "nan", "<na>", "null", "nat", "?", "\\n"
 #: Missing among numbers and dates. Among categories they can be real: NA is Namibia, "none" an answer.
 MAYBE_MISSING = frozenset({"na", "n.a.", "none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"})
 MAYBE_MISSING |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-#: Folded spellings of the two truth values.
-TRUTH = {"true": 1.0, "false": 0.0}
+#: Folded spellings of the two truth values, and the numbers that they count as.
+TRUTH = {"true": "1", "false": "0"}
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_ABBREVIATION = re.compile(r"[A-Z]{2,5}")
 
 
 def fold(value: object) -> str:
@@ -24,9 +26,22 @@ def fold(value: object) -> str:
     return whole[1] if whole else text
 
 
+def name_key(name: object) -> str:
+    """What a column is known by, whether it is called is_new, isNew or Is New."""
+    return fold(name).replace(" ", "").replace("_", "")
+
+
 def category_key(value: object) -> str:
-    """The folded value, or the empty string where it is missing."""
+    """The folded value, or the empty string where it is missing. True is 1, as it is to Python."""
     if value is None or value is pd.NaT or (isinstance(value, float | np.floating) and value != value):
         return ""
-    text = fold(value)
-    return "" if text in MISSING else text
+    text = fold(value.tolist() if isinstance(value, np.ndarray) and value.ndim else value)
+    if text.endswith(".") and text[-3:-1].isalpha():
+        text = text[:-1]
+    return "" if text in MISSING else TRUTH.get(text, text)
+
+
+def are_abbreviations(values: Iterable[object]) -> bool:
+    """Whether NA among these values is one of them, such as Namibia or North America."""
+    texts = {str(value).strip() for value in values}
+    return "YES" not in texts and all(map(_ABBREVIATION.fullmatch, texts))

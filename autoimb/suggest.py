@@ -22,7 +22,7 @@ def shortlist(proba: Proba, n: int) -> Array:
 
 
 def pick_varied(X: Matrix, n: int) -> Array:
-    """Positions of `n` shortlisted rows that lie far apart. Equal rows are taken only if no others are left."""
+    """Positions of `n` shortlisted rows that lie far apart. Equal rows are taken last."""
     distinct = np.sort(np.unique(X, axis=0, return_index=True)[1])[: SHORTLIST * n]
     if n < len(distinct) and n <= MOST_VARIED:
         distinct = np.unique(distinct[kmeans_plusplus(X[distinct], n, random_state=0)[1]])

@@ -17,7 +17,7 @@ from autoimb.metrics.cost import Cost
 from autoimb.outlook import Outlook
 from autoimb.rules import DecisionWeights, Threshold
 from autoimb.steps import Blending, Decision
-from autoimb.text import confusion_lines, labelled_lines, printable
+from autoimb.text import MOST_CLASSES, confusion_lines, labelled_lines, printable
 
 MOST_LINES = 16
 MOST_NAMES = 50
@@ -48,8 +48,8 @@ def cautions(card: Card, outlook: Outlook) -> list[str]:
         found.append(
             f"The constraint cannot be met: no threshold assures {promised} of {metric.limit:g} or "
             f"{'more' if metric.is_floor else 'less'} on new rows. This model is at the nearest point, with "
-            f"{promised} {figure(outlook.rates[promised])} and {objective} {figure(outlook.rates[objective])} "
-            "in validation. Relax the limit, or collect more rare rows."
+            f"{promised} {figure(outlook.rates[promised])} and {objective} "
+            f"{figure(outlook.rates[objective])} in validation. Relax the limit, or collect more rare rows."
         )
     return found
 
@@ -65,11 +65,9 @@ def _flattery(found: Flattery) -> str:
 
 def _facts(card: Card, calibrator: Calibrator, labels: Labels, outlook: Outlook) -> Iterator[tuple[str, str]]:
     total, order = sum(card.counts), np.argsort(card.counts, kind="stable")
-    counts = ", ".join(f"{card.counts[code]:,} {labels.names[code]!r}" for code in order[:10][::-1])
-    yield (
-        "Rows",
-        f"{total:,}: {counts}" + (f" and {len(order) - 10} larger classes" if len(order) > 10 else ""),
-    )
+    counts = ", ".join(f"{card.counts[code]:,} {labels.names[code]!r}" for code in order[:MOST_CLASSES][::-1])
+    n_more = len(order) - MOST_CLASSES
+    yield "Rows", f"{total:,}: {counts}" + f" and {n_more} larger classes" * (n_more > 0)
     adjusted = "" if card.prevalence is None else f"; adjusted to {card.prevalence:.2%}"
     yield (
         "Rare class",
@@ -98,8 +96,6 @@ def describe_rule(outlook: Outlook, labels: Labels) -> tuple[str, str]:
         )
     if isinstance(rule, DecisionWeights):
         weights = [f"{name!r} {weight:.2g}" for name, weight in zip(labels.names, rule.weights, strict=True)]
-        return (
-            "Decision",
-            f"the most probable class after weights: {', '.join(weights[:10])}{', ...' * (len(weights) > 10)}",
-        )
+        shown = ", ".join(weights[:MOST_CLASSES]) + ", ..." * (len(weights) > MOST_CLASSES)
+        return "Decision", f"the most probable class after weights: {shown}"
     return "Decision", "the class with the least expected cost for each row"

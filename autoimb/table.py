@@ -10,12 +10,12 @@ from scipy import sparse
 
 from autoimb.arrays import Array, spaced
 from autoimb.cells import epoch_seconds, factorize
-from autoimb.copies import find_copies, row_hashes
+from autoimb.copies import Compared, find_copies
 from autoimb.errors import InputError, listing
 from autoimb.frames import column_names, find_column
 from autoimb.given import Given, read_costs
 from autoimb.kinds import REPEATING_ID, ROW_ID, Hints, Kinds, find_kinds, may_recur
-from autoimb.labels import Labels, find_rare
+from autoimb.labels import MAX_CLASSES, Labels, find_rare
 from autoimb.schema import Schema, Values
 from autoimb.thinning import row_limit, thin
 
@@ -88,7 +88,8 @@ def read_table(given: Given, reading: Reading) -> Table:
     sample = spaced(len(given.y), SAMPLE_ROWS)
     kinds = _kinds(given, sample, candidates, hints)
     compared = [at for at, name in candidates.items() if kinds.left_out.get(name) != ROW_ID]
-    is_copy = find_copies(row_hashes(given.rows, compared), given.y)
+    beside = [values for values in (given.groups, given.times) if values is not None]
+    is_copy = find_copies(Compared(given.rows, compared, beside), given.y)
     usable = ~is_copy if given.weight is None else ~is_copy & (given.weight > 0)
     width = SPARSE_WIDTH if sparse.issparse(given.rows) else len(kinds.columns)
     kept, stands_for = thin(given.y, usable, row_limit(reading.seconds, width), reading.seed)
@@ -164,13 +165,13 @@ def _notes(given: Given, is_copy: Array, y: Array, labels: Labels) -> list[str]:
     notes = []
     if is_copy.any():
         notes.append(
-            f"{is_copy.sum():,} rows of class {listing(given.classes[np.unique(given.y[is_copy])])} are copies, "
-            "as after oversampling. Each distinct row counts once, so probabilities and the estimate stay true."
+            f"{is_copy.sum():,} rows of class {listing(given.classes[np.unique(given.y[is_copy])])} are "
+            "copies, as after oversampling. They are left out, so probabilities and the estimate stay true."
         )
     if (too_small := np.bincount(y, minlength=len(labels)) < 2).any():
         notes.append(
-            f"Class {listing(labels.classes[too_small])} has a single row or none: it is kept, but too small to "
-            "validate. Collect more of it, or merge it with another."
+            f"Class {listing(labels.classes[too_small], MAX_CLASSES)} has a single row or none: it is kept, "
+            "but too small to validate. Collect more of it, or merge it with another."
         )
     return notes
 

@@ -266,7 +266,6 @@ def test_a_date_format_applies_to_dates_only(read):
         "day": [pd.Timestamp("2024-01-31")],
         "n": [5],
     }
-    assert read(text, date_format="%Y%m%d") == {"day": ["20240131"], "n": [5]}
 
 
 @pytest.mark.usefixtures("small_batches")

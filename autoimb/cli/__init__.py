@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import os
 import sys
 import warnings
@@ -50,6 +51,8 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def main() -> None:
     """Run a command. A user's mistake gets one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A label may be beyond the terminal's encoding.
     with warnings.catch_warnings(action="ignore"):
         warnings.simplefilter("default", AutoImbWarning)
         warnings.showwarning = _show_warning

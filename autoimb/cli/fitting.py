@@ -11,10 +11,6 @@ from autoimb.cli import flags
 from autoimb.errors import AutoImbWarning, InputError
 
 
-def _names(help: str, metavar: str = "COL") -> Any:
-    return Option(metavar=metavar, help=f"{help} Repeat the flag, or separate names by commas.")
-
-
 def fit(
     data: flags.Data,
     target: Annotated[str, Option(metavar="COL", help="The column of labels.")],
@@ -36,13 +32,13 @@ def fit(
     ] = None,
     gap: Annotated[str | None, Option(help="How long a label takes to arrive, such as 7D.")] = None,
     weight: flags.Weight = None,
-    drop: Annotated[list[str] | None, _names("Columns that are no features.")] = None,
-    categorical: Annotated[list[str] | None, _names("Columns of codes, not quantities.")] = None,
+    drop: Annotated[list[str] | None, flags.names("Columns that are no features.")] = None,
+    categorical: Annotated[list[str] | None, flags.names("Columns of codes, not quantities.")] = None,
     cv: Annotated[
         int | None, Option(metavar="N", help="Folds; by default they adapt to the rare rows.")
     ] = None,
-    learners: Annotated[list[str] | None, _names("Only these learners.", "NAME")] = None,
-    resamplers: Annotated[list[str] | None, _names("Only these resamplers.", "NAME")] = None,
+    learners: Annotated[list[str] | None, flags.names("Only these learners.", "NAME")] = None,
+    resamplers: Annotated[list[str] | None, flags.names("Only these resamplers.", "NAME")] = None,
     ratio: Annotated[float | None, Option(help="Pin the ratio after resampling, up to 1.")] = None,
     class_weight: Annotated[str | None, Option(help='Pin: none, balanced, a power, or {"yes": 5}.')] = None,
     blend: Annotated[bool, Option(help="Allow a blend, or ship the single winner.")] = True,
@@ -76,8 +72,8 @@ def fit(
         gap=gap,
         pos_label=pos_label,
         date_format=date_format,
-        learners=_split(learners),
-        resamplers=_split(resamplers),
+        learners=flags.split(learners),
+        resamplers=flags.split(resamplers),
         ratio=ratio,
         class_weight=_json_or_text(class_weight),
         blend=blend,
@@ -96,16 +92,16 @@ def fit(
     if Path(data).is_dir():
         frame, target = tables.read_labelled_folder(data, target)
     else:
-        as_written = dict.fromkeys([*(categorical or []), *(_split(categorical) or [])], "category")
+        codes = [*(categorical or []), *(drop or []), *([groups] if groups else [])]
+        as_written = [*codes, *(flags.split(codes) or [])]
         frame, target = tables.read_labelled(data, Dialect(separator, decimal, encoding), target, as_written)
-    model.set_params(drop=_split(drop, frame.columns), categorical=_split(categorical, frame.columns))
+    model.set_params(
+        drop=flags.split(drop, frame.columns), categorical=flags.split(categorical, frame.columns)
+    )
     with warnings.catch_warnings(action="ignore", category=AutoImbWarning):  # The summary holds them all.
         model.fit(frame, target, weight, groups, timestamps)
     _save(model, out)
-    if as_json:
-        tables.print_json(tables.describe(model.pipeline_, out))
-    else:
-        print(model.summary(), f"Saved       {out}", sep="\n", flush=True)
+    tables.print_saved(model.pipeline_, out, as_json)
     if report:
         model.report(report)
     if model.constraint_met_ is False:
@@ -120,13 +116,6 @@ def _save(model: Any, out: Path) -> None:
         if out.suffix.lower() != ".onnx" or (spare := out.with_suffix(".joblib")).exists():
             raise
         raise InputError(f"{error} The model is saved as {model.export(spare)} instead.") from error
-
-
-def _split(values: list[str] | None, whole: Any = ()) -> list[str] | None:
-    """Names from repeated or comma-separated flags. A column's own name may hold a comma."""
-    if not values:
-        return None
-    return [name for value in values for name in ([value] if value in whole else value.split(","))]
 
 
 def _json_or_text(text: str | None) -> Any:

@@ -1,7 +1,8 @@
 """Arguments and flags that several commands share."""
 
+from collections.abc import Container, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -23,3 +24,14 @@ TableOut = Annotated[
 ]
 Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
 Groups = Annotated[str | None, Option(metavar="COL", help="A column whose equal values belong together.")]
+
+
+def names(help: str, metavar: str = "COL") -> Any:
+    return Option(metavar=metavar, help=f"{help} Repeat the flag, or separate names by commas.")
+
+
+def split(values: Sequence[str] | None, whole: Container[str] = ()) -> list[str] | None:
+    """Names from repeated or comma-separated flags. A column's own name may hold a comma."""
+    if not values:
+        return None
+    return [name for value in values for name in ([value] if value in whole else value.split(","))]

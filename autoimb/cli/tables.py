@@ -11,35 +11,59 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.cells import factorize
+from autoimb.cells import factorize, is_present
+from autoimb.cli import flags
 from autoimb.decision import is_met
 from autoimb.errors import AutoImbWarning, InputError
-from autoimb.files import Dialect, read_table
-from autoimb.frames import column_names, find_column
-from autoimb.labels import MAX_CLASSES
+from autoimb.files import Dialect, read_batches, read_table
+from autoimb.frames import column_names, find_column, match_names
+from autoimb.labels import MOST_SPELLINGS
 from autoimb.partitions import read_folder
 from autoimb.pipeline import FittedPipeline
-from autoimb.spelling import MAYBE_MISSING, TRUTH, category_key
+from autoimb.schema import Schema
+from autoimb.spelling import TRUTH, are_abbreviations, category_key, fold
+from autoimb.text import printable
 from autoimb.version import MODEL_FORMAT
+
+#: Missing among numbers, but they may well name a class.
+_WORDS_FOR_NOTHING = ("none", "nil", "missing")
+
+
+def batches_for(
+    schema: Schema, source: str, dialect: Dialect, others: Sequence[str] = ()
+) -> Iterator[pd.DataFrame]:
+    """The file's rows as the model's own column kinds read them. Other columns stay as written.
+
+    `others` are names of further columns that must be numbers.
+    """
+    narrow = {column.name: column.precision for column in schema.columns if column.precision}
+    for batch in read_batches(source, dialect, dict.fromkeys(others, "number") | schema.kinds):
+        found = zip(match_names(narrow, batch.columns), narrow.values(), strict=True)
+        yield batch.astype({batch.columns[at]: precision for at, precision in found if at is not None})
+
+
+def rows_for(schema: Schema, source: str, dialect: Dialect, others: Sequence[str] = ()) -> pd.DataFrame:
+    return pd.concat(batches_for(schema, source, dialect, others))
 
 
 def read_labelled(
-    source: str, dialect: Dialect, target: str, kinds: dict[str, str]
+    source: str, dialect: Dialect, target: str, as_written: Iterable[str]
 ) -> tuple[pd.DataFrame, str]:
+    return labelled(read_table(source, dialect, dict.fromkeys([*as_written, target], "category")), target)
+
+
+def labelled(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, str]:
     """The rows that have a label, and the target's name as the file spells it."""
-    frame = read_table(source, dialect, kinds | {target: "category"})
     name = frame.columns[find_column(target, column_names(frame.columns), "target")]
     codes, distinct = factorize(frame[name])
-    if len(distinct) > 100 * MAX_CLASSES:
+    if len(distinct) > MOST_SPELLINGS:
         return frame, name
     labels = _typed(distinct)
     is_labelled = np.array([label is not None for label in labels] + [False])[codes]
     _report_unlabelled(int((~is_labelled).sum()), len(frame), name)
-    if not is_labelled.all():
-        frame, codes = frame[is_labelled], codes[is_labelled]
-    return frame.assign(
-        **{name: pd.Series(labels, dtype=object).take(codes).infer_objects().to_numpy()}
-    ), name
+    frame = frame.copy(deep=False) if is_labelled.all() else frame[is_labelled].copy(deep=False)
+    frame[name] = pd.Series(labels, dtype=object).take(codes[is_labelled]).infer_objects().to_numpy()
+    return frame, name
 
 
 def read_labelled_folder(folder: str, target: str) -> tuple[Any, str]:
@@ -62,16 +86,16 @@ def _report_unlabelled(n_unlabelled: int, n_rows: int, name: str) -> None:
 def _typed(labels: Sequence[Any]) -> list[Any]:
     """Labels as Python would hold them: truth values, numbers or text, and None where missing."""
     keys = [category_key(label) for label in labels]
-    real = {key for key in keys if key and key not in MAYBE_MISSING}
-    if len(real) > 1 and real <= TRUTH.keys():
-        return [bool(TRUTH[key]) if key in real else None for key in keys]
-    if len(real) > 1 and all(_as_number(key) is not None for key in real):
+    real = {key for key in keys if is_present(key)}
+    if len(real) < 2:
+        return [label if key else None for label, key in zip(labels, keys, strict=True)]
+    spelled = [label for label, key in zip(labels, keys, strict=True) if key in real]
+    if all(fold(label) in TRUTH for label in spelled):
+        return [key == TRUTH["true"] if key in real else None for key in keys]
+    if all(_as_number(key) is not None for key in real):
         return [_as_number(key) if key in real else None for key in keys]
-    # Beside two other labels, NA is a gap in a yes/no column far more often than it is Namibia.
-    return [
-        None if not key or (key == "na" and len(real) == 2) else label
-        for label, key in zip(labels, keys, strict=True)
-    ]
+    classes = {*real, *_WORDS_FOR_NOTHING, *(["na"] if are_abbreviations(spelled) else [])}
+    return [label if key in classes else None for label, key in zip(labels, keys, strict=True)]
 
 
 def _as_number(key: str) -> int | float | None:
@@ -98,7 +122,8 @@ def predictions(
         results = pd.DataFrame(
             {"prediction": decisions, **dict(zip(names, columns, strict=True))}, index=batch.index
         )
-        kept = batch.iloc[:, [find_column(name, column_names(batch.columns), "keep") for name in keep]]
+        wanted = flags.split(keep, batch.columns) or []
+        kept = batch.iloc[:, [find_column(name, column_names(batch.columns), "keep") for name in wanted]]
         yield beside(kept, results)
         n_before += len(batch)
 
@@ -136,12 +161,21 @@ def describe(model: FittedPipeline, path: Path) -> dict[str, Any]:
     }
 
 
+def print_saved(model: FittedPipeline, path: Path, as_json: bool) -> None:
+    if as_json:
+        print_json(describe(model, path))
+    else:
+        print(model.summary(), printable(f"Saved       {path}"), sep="\n", flush=True)
+
+
 def print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(_finite(result), indent=2, default=str))
+    print(json.dumps(_finite(result), indent=2, default=str), flush=True)
 
 
 def _finite(value: Any) -> Any:
     """JSON has no NaN."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

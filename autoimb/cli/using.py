@@ -15,20 +15,20 @@ def predict(
     model: flags.ModelFile,
     data: flags.Data,
     out: flags.TableOut = None,
-    keep: Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output.")] = None,
+    keep: Annotated[list[str] | None, flags.names("Columns to copy to the output.")] = None,
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
     date_format: flags.DateFormat = None,
 ) -> None:
     """Write a prediction and a probability for each row."""
-    from autoimb.cli.tables import predictions
-    from autoimb.files import Dialect, read_batches, write_table
+    from autoimb.cli.tables import batches_for, predictions
+    from autoimb.files import Dialect, write_table
     from autoimb.persistence import load
 
     out = out and check_output(out, [model, data])
     pipeline = load(model)
-    batches = read_batches(data, Dialect(separator, decimal, encoding, date_format), pipeline.schema.kinds)
+    batches = batches_for(pipeline.schema, data, Dialect(separator, decimal, encoding, date_format))
     write_table(predictions(pipeline, batches, keep or []), out)
 
 
@@ -47,7 +47,7 @@ def evaluate(
     as_json: flags.AsJson = False,
 ) -> None:
     """Measure a model on labelled rows."""
-    from autoimb.cli.tables import print_json, read_labelled
+    from autoimb.cli.tables import labelled, print_json, rows_for
     from autoimb.files import Dialect
     from autoimb.persistence import load
 
@@ -55,7 +55,8 @@ def evaluate(
     if not (target := target or pipeline.card.target):
         raise InputError("The model's labels had no column name. Name the file's column with --target.")
     dialect = Dialect(separator, decimal, encoding, date_format)
-    result = pipeline.evaluate(*read_labelled(data, dialect, target, pipeline.schema.kinds), weight, groups)
+    frame = rows_for(pipeline.schema, data, dialect, [weight] if weight else [])
+    result = pipeline.evaluate(*labelled(frame, target), weight, groups)
     print_json(result.to_dict()) if as_json else print(result)
 
 
@@ -67,7 +68,7 @@ def adjust(
     as_json: flags.AsJson = False,
 ) -> None:
     """Copy a model with another decision rule, prevalence or format, without training."""
-    from autoimb.cli.tables import describe, print_json
+    from autoimb.cli.tables import print_saved
     from autoimb.persistence import check_model_path, load
 
     check_model_path(out, (model,))
@@ -81,9 +82,7 @@ def adjust(
     elif metric is not None:
         pipeline = pipeline.with_decision(metric)
     pipeline.export(out)
-    print_json(describe(pipeline, out)) if as_json else print(
-        pipeline.summary(), f"Saved       {out}", sep="\n"
-    )
+    print_saved(pipeline, out, as_json)
     if pipeline.constraint_met_ is False:
         raise Exit(flags.UNMET_CONSTRAINT)
 
@@ -101,13 +100,13 @@ def suggest(
     """Write the rows most worth labelling next, each with its position (from 0) in the file."""
     import pandas as pd
 
-    from autoimb.cli.tables import beside
-    from autoimb.files import Dialect, read_table, write_table
+    from autoimb.cli.tables import beside, rows_for
+    from autoimb.files import Dialect, write_table
     from autoimb.persistence import load
 
     out = out and check_output(out, [model, data])
     pipeline = load(model)
-    frame = read_table(data, Dialect(separator, decimal, encoding, date_format), pipeline.schema.kinds)
+    frame = rows_for(pipeline.schema, data, Dialect(separator, decimal, encoding, date_format))
     positions = pipeline.suggest_labels(frame, n)
     rows = frame.iloc[positions]
     results = pd.DataFrame(
@@ -126,13 +125,13 @@ def drift(
     as_json: flags.AsJson = False,
 ) -> None:
     """Compare recent rows with the training data."""
-    from autoimb.cli.tables import print_json
-    from autoimb.files import Dialect, read_table
+    from autoimb.cli.tables import print_json, rows_for
+    from autoimb.files import Dialect
     from autoimb.persistence import load
 
     pipeline = load(model)
     result = pipeline.drift(
-        read_table(data, Dialect(separator, decimal, encoding, date_format), pipeline.schema.kinds)
+        rows_for(pipeline.schema, data, Dialect(separator, decimal, encoding, date_format))
     )
     print_json(result.to_dict()) if as_json else print(result)
 

@@ -1,6 +1,5 @@
 """Giving each column of a grid its type: the one that the caller names, or the one that it looks like."""
 
-import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,17 +9,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoimb.dates import find_date_format, parse_dates
+from autoimb.dates import parse_dates
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files import numeric
 from autoimb.files.cells import TEXT, may_hold, stripped
 from autoimb.files.dialect import Dialect
 from autoimb.files.grid import Grid
-from autoimb.files.notation import find_decimal, is_code, is_number, present
-from autoimb.spelling import TRUTH, fold
+from autoimb.frames import match_names
+from autoimb.notation import find_decimal, is_code, is_number, present
+from autoimb.spelling import TRUTH
 
 _STRING = pd.StringDtype("pyarrow", na_value=np.nan)
-_ONLY_DIGITS = re.compile(r"(%[YymdHMS])+")
 #: A column of text with this share of numbers among its first cells was probably meant to be numbers.
 _MOSTLY = 0.9
 _SAMPLE_CELLS = 200
@@ -28,9 +27,8 @@ _SAMPLE_CELLS = 200
 
 def match_kinds(names: list[str], kinds: Mapping[str, str]) -> dict[str, str]:
     """The kinds under the file's own spelling of the names."""
-    exact = {name: kinds[name] for name in names if name in kinds}
-    others = {fold(name): kind for name, kind in kinds.items() if name not in exact}
-    return exact | {name: others[fold(name)] for name in names if name not in exact and fold(name) in others}
+    found = zip(match_names(kinds, names), kinds.values(), strict=True)
+    return {names[position]: kind for position, kind in found if position is not None}
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ class Columns:
             if kind or not self.infer:
                 # As text, whole numbers are spelled alike whether or not their batch has a missing one.
                 return cells.cast(TEXT) if pa.types.is_integer(cells.type) else cells
-            if self.grid.typed or self._are_digit_dates(name, cells):
+            if self.grid.typed:
                 return cells
             return numeric.numbers_if_any(cells, self.decimal)
         except numeric.AmbiguousNumber as error:
@@ -106,12 +104,6 @@ class Columns:
                 problem = "whose decimal mark is not that of the other numbers. Correct it, or give --decimal"
         raise InputError(f"{self._cite(name, text, cells, start)}, {problem}.")
 
-    def _are_digit_dates(self, name: str, cells: pa.Array) -> bool:
-        """Whether the user's date format, such as %Y%m%d, claims what would otherwise be whole numbers."""
-        if not (self.date_format and _ONLY_DIGITS.fullmatch(self.date_format)):
-            return False
-        return find_date_format(_to_series(cells), name, self.date_format) == self.date_format
-
     def _cite(self, name: str, text: str, cells: pa.Array | pa.ChunkedArray, start: int) -> str:
         place = self.grid.place(start + pc.index(cells, pa.scalar(text, TEXT)).as_py())
         return f"Column {name!r} holds {text!r} in {place}"
@@ -120,8 +112,8 @@ class Columns:
 def _truth_as_digits(cells: pa.Array) -> pa.Array:
     if may_hold(cells, "tTfF"):
         lower = pc.ascii_lower(cells)
-        for word, value in TRUTH.items():
-            cells = pc.if_else(pc.equal(lower, word), f"{value:.0f}", cells)
+        for word, digit in TRUTH.items():
+            cells = pc.if_else(pc.equal(lower, word), digit, cells)
     return cells
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from autoimb.errors import AutoImbWarning
 from autoimb.files.cells import no_rows
-from autoimb.files.notation import is_number, present
+from autoimb.notation import is_number, present
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 

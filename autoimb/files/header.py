@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from autoimb.errors import AutoImbWarning
-from autoimb.files.notation import is_number
-from autoimb.spelling import fold
+from autoimb.notation import is_number
+from autoimb.spelling import name_key
 
 Row = Sequence[str]
 
@@ -20,7 +20,7 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int:
 
 
 def count_known(row: Row, known: Collection[str]) -> int:
-    return len(set(map(fold, known)).intersection(map(fold, row))) if known else 0
+    return len(set(map(name_key, known)).intersection(map(name_key, row))) if known else 0
 
 
 def unique_names(header: Iterable[str]) -> list[str]:
