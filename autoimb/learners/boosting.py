@@ -125,8 +125,8 @@ def fit_hist_gradient_boosting(task: Task, stages: Sequence[int], **settings: An
         while done < rounds and not (done and task.stop()):
             done = min(rounds, done + ROUNDS[0])
             model.set_params(max_iter=done).fit(task.X, task.y, sample_weight=weight)
-        # Each tree is a call of its own, which makes single rows slow.
-        yield Opaque(model, cost=0.15 * _n_trees(task, done))
+        # Each tree is a call of its own, which makes single rows so slow that it is priced by them.
+        yield Opaque(model, cost=1.0 * _n_trees(task, done))
 
 
 _COMMON = PROJECTIONS | {"learning_rate": (0.02, 0.2, "log"), "colsample": (0.2, 1.0)}
