@@ -26,7 +26,7 @@ from autoimb.options import read_options
 from autoimb.pipeline import FittedPipeline
 from autoimb.plan import make_plan
 from autoimb.shipping import refit, ship
-from autoimb.storage import open_storage
+from autoimb.storage import find_storage
 from autoimb.summary import cautions
 from autoimb.unfitted import unfitted_pipeline
 from autoimb.workers import connect
@@ -155,8 +155,9 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         options = read_options(self.get_params(deep=False))
         clock = Clock(options.budget)
-        with open_storage(self.storage) as storage, connect(self.scheduler) as client:
-            options = run.as_stored(options, storage)
+        storage = find_storage(self.storage)
+        options = run.as_stored(options, storage)
+        with connect(self.scheduler) as client:
             given = run.read_inputs(X, y, (sample_weight, groups, timestamps), options, client)
             with run.quiet():
                 plan = make_plan(given, options)

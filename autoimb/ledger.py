@@ -12,7 +12,7 @@ from autoimb.portfolio import Params
 from autoimb.recipe import Recipe
 from autoimb.space import SearchSpace
 from autoimb.storage import STUDY_NAME, Storage
-from autoimb.trial import Problem, Trial, scored
+from autoimb.trial import OUT_OF_TIME, Problem, Trial, scored
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 #: The fields of a trial that are stored as they are.
@@ -32,11 +32,7 @@ class Ledger:
         stored = self.study.get_trials(deepcopy=False)
         # A resumed search needs another seed, or it would propose the same recipes again.
         self.study.sampler = optuna.samplers.TPESampler(seed=problem.seed + len(stored), n_startup_trials=6)
-        self.trials = [
-            self._restore(found)
-            for found in stored
-            if found.user_attrs.get("result", {}).get("state") == _name(found.state)
-        ]
+        self.trials = [self._restore(found) for found in stored if _is_finished(found)]
 
     def ask(self, fixed: Params) -> tuple[optuna.Trial, Recipe]:
         """The next recipe: these settings, and TPE's choice of the rest."""
@@ -76,5 +72,7 @@ class Ledger:
         return scored(replace(trial, proba=self.storage.load(found.number)), self.problem)
 
 
-def _name(state: TrialState) -> str:
-    return next(name for name, known in _STATES.items() if known == state)
+def _is_finished(found: FrozenTrial) -> bool:
+    """A trial that a kill, Ctrl-C or the clock cut off has not been tried, and does not count."""
+    result = found.user_attrs.get("result")
+    return bool(result and _STATES[result["state"]] == found.state and result["reason"] != OUT_OF_TIME)

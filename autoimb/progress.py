@@ -1,5 +1,6 @@
 """Progress on standard error: a bar in a terminal or a notebook, and plain lines elsewhere."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,15 +27,18 @@ class Progress:
     verbose: int
     bar: "tqdm[None] | None" = None
     shown: Trial | None = None
+    #: Trials that a resumed search began with, which say nothing of its pace.
+    n_stored: int = 0
 
     def show(self, n_done: int, best: Trial | None) -> None:
         if not self.verbose or best is None:
             return
-        elapsed = self.clock.elapsed
-        share = min(
-            1, max(elapsed / (self.clock.budget or float("inf")), n_done / (self.n_trials or float("inf")))
-        )
-        left = f"{'at most' if self.clock.budget else 'about'} {elapsed / share - elapsed:.0f} s left"
+        elapsed, n_new = self.clock.elapsed, n_done - self.n_stored
+        by_trials = n_new / max(1, self.n_trials - self.n_stored) if self.n_trials else 0
+        share = min(1, max(by_trials, elapsed / (self.clock.budget or math.inf)))
+        if not share:
+            return
+        left = f"{'about' if share == by_trials else 'at most'} {elapsed / share - elapsed:.0f} s left"
         line = printable(f"trial {n_done}, {left}, best {self.metric} {figure(best.score)} ({best.recipe})")
         if self.bar is not None:
             self.bar.set_description_str(line, refresh=False)
@@ -49,7 +53,8 @@ def open_progress(metric: str, clock: Clock, n_trials: int | None, verbose: int)
     if not (verbose and is_watched()):
         yield Progress(metric, clock, n_trials, verbose)
         return
+    layout = "{percentage:3.0f}%|{bar:10}| {desc}"
     with tqdm(
-        total=1, desc="starting", bar_format="{percentage:3.0f}%|{bar:16}| {desc}", leave=False, miniters=0
+        total=1, desc="starting", bar_format=layout, leave=False, miniters=0, dynamic_ncols=True
     ) as bar:
         yield Progress(metric, clock, n_trials, verbose, bar)

@@ -40,15 +40,19 @@ class Recipe:
     def params(self) -> dict[str, Any]:
         """Everything about it, flat."""
         staged = {self.learner.staged: self.stage} if self.learner.staged and self.stage is not None else {}
-        return {
+        params = {
             "learner": self.learner.name,
             "resampler": self.resampler.name,
             "ratio": self.ratio,
             "class_weight": self.class_weight,
-            **self.settings,
-            **staged,
-            **self.resampler_settings,
         }
+        owned = (
+            (self.learner.name, {**self.settings, **staged}),
+            (self.resampler.name, self.resampler_settings),
+        )
+        for owner, settings in owned:
+            params |= {f"{owner}.{name}" if name in params else name: settings[name] for name in settings}
+        return params
 
     def __str__(self) -> str:
         parts = [self.learner.name]

@@ -3,30 +3,38 @@
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from imblearn import over_sampling, under_sampling
+from imblearn.base import BaseSampler
+from imblearn.combine import SMOTEENN, SMOTETomek
+from imblearn.over_sampling.base import BaseOverSampler
+from imblearn.under_sampling.base import BaseUnderSampler
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
 from autoimb.arrays import Array, Matrix
-from autoimb.learners.base import Settings, Shape, Space, Task, configure
+from autoimb.learners.base import Settings, Shape, Space, Task, check_template, configure, seeded
 
 #: The most cells that oversampling may add to one training set: 80 MB.
 MAX_NEW_CELLS = 20_000_000
 #: A synthetic row's flags and categories are the commonest among this many real rows nearest to it.
 VOTERS = 3
+#: Rows this near are the same, but for rounding.
+SAME_ROW = 1e-3
 
 #: Makes a sampler from the classes' row counts, the ratio and the settings; None if there is nothing to do.
 Step = Callable[[Array, float, Settings], Any]
+#: Whether it adds or removes rows to reach the ratio, or has no use for one.
+Effect = Literal["adds", "removes", "no ratio"]
 
 
 @dataclass(frozen=True)
 class Resampler:
     """An imbalanced-learn sampler for the search to try, with the range of its settings.
 
-    An over- or under-sampler gets its `sampling_strategy` from the searched ratio.
+    An over-, under- or combined sampler gets its `sampling_strategy` from the searched ratio.
 
     Parameters
     ----------
@@ -47,52 +55,95 @@ class Resampler:
     sampler: Any = field(repr=False)
     space: Space = field(default_factory=dict, repr=False)
     _: KW_ONLY
-    #: Whether the ratio means anything to it.
-    uses_ratio: bool = field(default=True, repr=False)
-    #: Whether it can add rows.
-    adds_rows: bool = field(default=True, repr=False)
     #: Roughly the seconds that it takes.
     seconds: Callable[[Shape], float] | None = field(default=None, repr=False)
 
     @property
-    def steps(self) -> Sequence[Step]:
-        return [self._step]
+    def effect(self) -> Effect:
+        is_function = callable(self.sampler) and not isinstance(self.sampler, type | BaseSampler)
+        kind = self.sampler if isinstance(self.sampler, type) else type(self.sampler)
+        return "adds" if is_function else _effect_of(kind)
 
-    def _step(self, counts: Array, ratio: float, settings: Settings) -> Any:
-        sampler = configure(self.sampler, settings, 0)
-        family = type(sampler).__mro__
-        if any(kind.__name__ == "BaseOverSampler" for kind in family):
-            return (raised := _raised(counts, ratio)) and sampler.set_params(sampling_strategy=raised)
-        if any(kind.__name__ == "BaseUnderSampler" for kind in family):
-            return (lowered := _lowered(counts, ratio)) and sampler.set_params(sampling_strategy=lowered)
-        return sampler
+    @property
+    def uses_ratio(self) -> bool:
+        return self.effect != "no ratio"
+
+    @property
+    def adds_rows(self) -> bool:
+        return self.effect == "adds"
+
+    def check(self) -> None:
+        """Raise `InputError` if it could only fail."""
+        check_template(self.name, self.sampler, self.space, ("fit_resample",))
+
+    def apply(self, task: Task, ratio: float, settings: Settings, blocks: Sequence[slice]) -> Task:
+        sampler, counts = configure(self.sampler, settings), np.bincount(task.y)
+        if (effect := _effect_of(type(sampler))) != "no ratio":
+            goals = _raised(counts, ratio) if effect == "adds" else _lowered(counts, ratio)
+            if not goals:
+                return task
+            # A combined sampler that was handed its own SMOTE leaves the strategy to that.
+            (getattr(sampler, "smote", None) or sampler).set_params(sampling_strategy=goals)
+        # All trials share a fold's rows, and a user's sampler may work in place.
+        return _run(sampler, replace(task, X=task.X.copy()), blocks)
 
 
+def _effect_of(kind: type) -> Effect:
+    if issubclass(kind, BaseOverSampler | SMOTEENN | SMOTETomek):
+        return "adds"
+    return "removes" if issubclass(kind, BaseUnderSampler) else "no ratio"
+
+
+@dataclass(frozen=True)
 class _BuiltIn(Resampler):
     """A resampler whose `sampler` is a list of steps."""
 
-    @property
-    def steps(self) -> Sequence[Step]:
-        return list(self.sampler)
+    effect: Effect = field(default="adds", repr=False)
+
+    def check(self) -> None:
+        pass
+
+    def apply(self, task: Task, ratio: float, settings: Settings, blocks: Sequence[slice]) -> Task:
+        own_balance = _balance(task.y, task.n_classes)
+        for step in self.sampler:
+            if sampler := step(np.bincount(task.y), ratio, settings):
+                after = _run(sampler, task, blocks)
+                # Where classes overlap, cleaning can take most of the largest.
+                task = after if _balance(after.y, task.n_classes) >= own_balance else task
+        return task
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _built_in, (self.name,)  # Its functions cannot be pickled.
+
+
+def _built_in(name: str) -> Resampler:
+    return RESAMPLERS[name]
+
+
+def _balance(y: Array, n_classes: int) -> float:
+    counts = np.bincount(y, minlength=n_classes)
+    return float(counts.min() / counts.max())
 
 
 def resample(
     resampler: Resampler, ratio: float, settings: Settings, task: Task, blocks: Sequence[slice]
 ) -> Task:
     """The training rows after resampling, with their weights."""
-    for step in resampler.steps:
-        if not (sampler := step(np.bincount(task.y), ratio, settings)):
-            continue
-        if hasattr(sampler, "random_state"):
-            sampler.random_state = task.seed
-        X, y = sampler.fit_resample(task.X, task.y)
-        if len(np.unique(y)) < task.n_classes:
-            raise ValueError(f"{resampler.name} removed every row of a class")
-        if hasattr(sampler, "sample_indices_"):
-            task = replace(task, X=X, y=y, weight=task.weight[sampler.sample_indices_])
-        else:
-            task = _adopt(np.array(X, dtype=np.float32, order="C"), y, task, blocks)
-    return task
+    after = resampler.apply(task, ratio, settings, blocks)
+    if len(np.unique(after.y)) < task.n_classes:
+        raise ValueError(f"{resampler.name} removed every row of a class")
+    return after
+
+
+def _run(sampler: Any, task: Task, blocks: Sequence[slice]) -> Task:
+    X, y = seeded(sampler, task.seed).fit_resample(task.X, task.y)
+    X, y = np.ascontiguousarray(X, dtype=np.float32), np.asarray(y)
+    if isinstance(sampler, BaseOverSampler) and len(y) == len(task.y):
+        raise ValueError(f"{type(sampler).__name__} found no row to make new ones from")
+    rows = getattr(sampler, "sample_indices_", None)
+    if rows is not None and np.array_equal(X, task.X[rows]):  # A smoothed bootstrap moves the rows it names.
+        return replace(task, X=X, y=y, weight=task.weight[rows])
+    return _adopt(X, y, task, blocks)
 
 
 def _adopt(X: Matrix, y: Array, real: Task, blocks: Sequence[slice]) -> Task:
@@ -108,19 +159,20 @@ def _adopt(X: Matrix, y: Array, real: Task, blocks: Sequence[slice]) -> Task:
         return replace(real, X=X, y=y, weight=weight)
     for code in np.unique(y[n_real:]):
         made, parents = n_real + np.flatnonzero(y[n_real:] == code), np.flatnonzero(real.y == code)
-        search = NearestNeighbors(n_neighbors=min(VOTERS, len(parents)), algorithm="brute").fit(
-            real.X[parents]
-        )
-        distances, nearest = search.kneighbors(X[made])
-        nearest = parents[
-            np.where(distances[:, :1] < 1e-3, nearest[:, :1], nearest)
-        ]  # A real row stays itself.
+        nearest = parents[_voters(X[made], real.X[parents])]
         weight[made] = real.weight[nearest[:, 0]]
         for block in blocks:
-            votes = real.X[:, block][nearest]
-            others_agree = (votes[:, -1] == votes[:, min(1, votes.shape[1] - 1)]).all(axis=1, keepdims=True)
-            X[made, block] = np.where(others_agree, votes[:, -1], votes[:, 0])
+            first, second, third = real.X[:, block][nearest.T]
+            X[made, block] = np.where((second == third).all(axis=1, keepdims=True), second, first)
     return replace(real, X=X, y=y, weight=weight)
+
+
+def _voters(made: Matrix, real: Matrix) -> Array:
+    """The nearest real rows to each made one. The very nearest has every vote if it is that row itself."""
+    search = NearestNeighbors(n_neighbors=VOTERS if len(real) >= VOTERS else 1, algorithm="brute")
+    distances, nearest = search.fit(real).kneighbors(made)
+    nearest = np.where(distances[:, :1] < SAME_ROW, nearest[:, :1], nearest)
+    return np.broadcast_to(nearest, (len(made), VOTERS))
 
 
 def most_ratio(shape: Shape) -> float:
@@ -130,7 +182,7 @@ def most_ratio(shape: Shape) -> float:
 
 
 def _raised(counts: Array, ratio: float, least: int = 1) -> dict[int, int]:
-    goal = round(ratio * counts.max())
+    goal = round(ratio * int(counts.max()))
     return {code: goal for code, count in enumerate(counts) if least <= count < goal}
 
 
@@ -149,6 +201,11 @@ def _synthetic(kind: Any, neighbours: str, counts: Array, ratio: float, settings
         return None
     k = min(settings.get("neighbours", 5), *(int(counts[code]) - 1 for code in raised))
     return kind(sampling_strategy=raised, **{neighbours: k})
+
+
+def _borderline(counts: Array, ratio: float, settings: Settings) -> Any:
+    kind = partial(over_sampling.BorderlineSMOTE, m_neighbors=min(10, int(counts.sum()) - 1))
+    return _synthetic(kind, "k_neighbors", counts, ratio, settings)
 
 
 def _under(kind: Any, counts: Array, ratio: float, _: Settings) -> Any:
@@ -193,22 +250,22 @@ def _all_to_all(shape: Shape) -> float:
 
 _NEIGHBOURS = {"neighbours": (1, 10)}
 _adds = partial(_BuiltIn, space=_NEIGHBOURS, seconds=_rare_to_all)
-_removes = partial(_BuiltIn, adds_rows=False, seconds=_all_to_all)
+_removes = partial(_BuiltIn, effect="removes", seconds=_all_to_all)
 
 RESAMPLERS: dict[str, Resampler] = {
     resampler.name: resampler
     for resampler in [
-        _removes("none", [], uses_ratio=False, seconds=lambda shape: 0.0),
+        _removes("none", [], effect="no ratio", seconds=lambda shape: 0.0),
         _BuiltIn("random_over", [_random_over], seconds=_copying),
         _removes("random_under", [_random_under], seconds=_copying),
         _adds("smote", [_smote]),
-        _adds("borderline_smote", [partial(_synthetic, over_sampling.BorderlineSMOTE, "k_neighbors")]),
+        _adds("borderline_smote", [_borderline]),
         _adds("adasyn", [partial(_synthetic, over_sampling.ADASYN, "n_neighbors")]),
         _adds("smote_under", [_smote_halfway, _random_under]),
         _adds("smote_tomek", [_smote, _tomek], seconds=lambda shape: 3 * _all_to_all(shape)),
         _adds("smote_enn", [_smote, _enn], seconds=lambda shape: 3 * _all_to_all(shape)),
-        _removes("tomek", [_tomek], uses_ratio=False),
-        _removes("enn", [_enn], uses_ratio=False),
+        _removes("tomek", [_tomek], effect="no ratio"),
+        _removes("enn", [_enn], effect="no ratio"),
         _removes("near_miss", [_near_miss], seconds=_rare_to_all),
         _removes("cluster_centroids", [_centroids], seconds=lambda shape: 2 * _all_to_all(shape)),
     ]

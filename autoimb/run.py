@@ -1,9 +1,8 @@
 """The steps of one fit, and the record that it leaves."""
 
 import logging
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,19 +11,23 @@ import optuna
 from autoimb.arrays import Split
 from autoimb.blend import Blend
 from autoimb.clock import Clock
+from autoimb.errors import InputError
 from autoimb.given import Given, read_given
+from autoimb.learners import LEARNERS
 from autoimb.ledger import Ledger
 from autoimb.options import Options
 from autoimb.partitions import is_partitioned, thin_partitions
 from autoimb.plan import Plan
 from autoimb.portfolio import portfolio
 from autoimb.progress import open_progress
+from autoimb.resamplers import RESAMPLERS
 from autoimb.sample import Sample
 from autoimb.search import Search
 from autoimb.space import SearchSpace
-from autoimb.storage import Storage
+from autoimb.storage import Storage, fingerprint
 from autoimb.table import Table
-from autoimb.trial import Trial
+from autoimb.threads import no_warnings, shared
+from autoimb.trial import OUT_OF_TIME, Trial
 from autoimb.workers import open_workers
 
 
@@ -42,13 +45,14 @@ class Run:
     sample: Sample
 
 
+@shared
 @contextmanager
 def quiet() -> Iterator[None]:
     """Silence the dependencies, and restore their settings afterwards."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with no_warnings():
             yield
     finally:
         optuna.logging.set_verbosity(verbosity)
@@ -63,28 +67,43 @@ def as_stored(options: Options, storage: Storage | None) -> Options:
 def read_inputs(X: Any, y: Any, per_row: Sequence[Any], options: Options, client: Any) -> Given:
     stands_for = None
     if is_partitioned(X):
-        X, y, stands_for = thin_partitions(X, y, options.reading, client)
+        if isinstance(options.cv, Iterable):
+            raise InputError("A partitioned table's rows have no positions to list in cv. Pass a splitter.")
+        X, (y, *per_row), stands_for = thin_partitions(X, [y, *per_row], options.reading, client)
     return replace(read_given(X, y, *per_row, date_format=options.reading.date_format), stands_for=stands_for)
 
 
 def search(plan: Plan, clock: Clock, storage: Storage | None, client: Any, verbose: int) -> Ledger:
     options = plan.options
     space = SearchSpace.of(options, plan.problem.folds, options.pinned_class_weight(plan.table.labels))
-    journal = storage.journal(options.reading.seconds, plan.identity(space.describe())) if storage else None
-    ledger = Ledger(space, plan.problem, storage, journal)
     with (
+        storage.journal(options.reading.seconds, _identity(plan, space))
+        if storage
+        else nullcontext() as journal,
         open_workers(plan.problem, options.n_jobs, client) as workers,
         open_progress(options.metric.name, clock, options.n_trials, verbose) as progress,
     ):
+        ledger = Ledger(space, plan.problem, storage, journal)
+        progress.n_stored = len(ledger.trials)
         entries = portfolio(space, options.learners is not None, options.resamplers is not None)
         Search(ledger, workers, clock, options.n_trials, plan.refit_seconds, progress).run(entries)
     return ledger
 
 
+def _identity(plan: Plan, space: SearchSpace) -> dict[str, str]:
+    """A name says what a built-in part is, but not what a user's is."""
+    own = [part.estimator for name, part in space.learners.items() if part is not LEARNERS.get(name)]
+    own += [part.sampler for name, part in space.resamplers.items() if part is not RESAMPLERS.get(name)]
+    return plan.identity([space.describe(), fingerprint(own)])
+
+
 def describe(plan: Plan, ledger: Ledger, clock: Clock) -> str:
     """How the search went, in words."""
-    table = plan.table
-    parts = [f"{len(ledger.trials)} trials" + " until interrupted" * clock.stopped, plan.validation]
+    table, n_trials = plan.table, sum(trial.reason != OUT_OF_TIME for trial in ledger.trials)
+    parts = [
+        f"{n_trials} trial" + "s" * (n_trials != 1) + " until interrupted" * clock.stopped,
+        plan.validation,
+    ]
     if table.stands_for.max() > 1:
         parts.append(f"on {len(table.y):,} rows with the majority thinned")
     return ", ".join(parts)

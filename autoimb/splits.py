@@ -35,7 +35,7 @@ def make_splits(
     scarcest = int(np.argmin(np.where(counts > 1, counts, np.inf)))
     units = np.arange(len(y)) if groups is None else groups
     if times is not None:
-        splits = _by_time(y, scarcest, n_folds, seed, groups, times, gap)
+        splits = _by_time(y, scarcest, n_folds, seed, groups, times.astype(float), gap)
     else:
         n_rare = len(np.unique(units[y == scarcest]))
         if n_rare < 2 and len(counts) == 2:
@@ -46,11 +46,13 @@ def make_splits(
         if n_folds is None:
             n_folds = 3 if n_rare >= PLENTY_OF_RARE_ROWS else FOLDS
             n_folds = min(n_folds, n_rare) if len(counts) == 2 else n_folds
-        fold_of = deal(y, units, n_folds, seed)
-        splits = [
-            (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(n_folds)
-        ]
+        splits = dealt_splits(y, units, n_folds, seed)
     return usable(splits, y)
+
+
+def dealt_splits(y: Array, units: Array, n_folds: int, seed: int) -> list[Split]:
+    fold_of = deal(y, units, n_folds, seed)
+    return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in np.unique(fold_of)]
 
 
 def deal(y: Array, units: Array, n_folds: int, seed: int) -> Array:
@@ -62,10 +64,12 @@ def deal(y: Array, units: Array, n_folds: int, seed: int) -> Array:
     np.minimum.at(rarest, units, rank_of_class[y])
     size = np.bincount(units, rank_of_class[y] == rarest[units], n_units)
     order = np.lexsort((rng.random(n_units), -size, rarest))
-    # There and back again, so that the first fold does not get the larger unit of every round.
+    # There and back again, so that no fold gets the larger unit of every round. Each class sets out anew,
+    # from another fold, or a small one could meet the turn and have all its rows in one fold.
     turns = np.append(np.arange(n_folds), np.arange(n_folds)[::-1])
+    first = np.searchsorted(rarest[order], rarest[order])
     fold_of_unit = np.empty(n_units, dtype=int)
-    fold_of_unit[order] = np.resize(turns, n_units)
+    fold_of_unit[order] = (first + turns[(np.arange(n_units) - first) % len(turns)]) % n_folds
     return np.asarray(fold_of_unit[units])
 
 
@@ -73,13 +77,7 @@ def _by_time(
     y: Array, rare: int, n_folds: int | None, seed: int, groups: Array | None, times: Array, gap: float
 ) -> list[Split]:
     """Periods that hold like numbers of rare rows, each validated by what came before it."""
-    anchors = np.sort(times[y == rare] if y.max() == 1 else times)
-    n_periods = n_folds or (FOLDS - 1 if groups is None else 2)
-    shares = FIRST_SHARE + (1 - FIRST_SHARE) * np.arange(n_periods) / n_periods
-    starts = np.unique(anchors[np.minimum(np.ceil(shares * len(anchors)).astype(int), len(anchors) - 1)])
-    starts = np.union1d(
-        starts[starts > anchors[0]], anchors[anchors > starts[0]][: int(starts[0] == anchors[0])]
-    )
+    starts = _period_starts(y, rare, n_folds or (FOLDS - 1 if groups is None else 2), times, gap)
     set_of = np.zeros(len(y)) if groups is None else deal(y, groups, GROUP_SETS, seed)
     splits = []
     for start, end in zip(starts, [*starts[1:], np.inf], strict=False):
@@ -90,6 +88,18 @@ def _by_time(
                 train &= ~np.isin(groups, groups[valid])
             splits.append((np.flatnonzero(train), np.flatnonzero(valid)))
     return splits
+
+
+def _period_starts(y: Array, rare: int, n_periods: int, times: Array, gap: float) -> Array:
+    """No period starts before there are two classes to train on."""
+    anchors = np.sort(times[y == rare] if y.max() == 1 else times)
+    second_class_seen = times[y != y[times.argmin()]].min(initial=np.inf)
+    earliest = np.searchsorted(anchors - gap, second_class_seen, side="right")
+    if earliest == len(anchors):
+        return np.empty(0)
+    shares = FIRST_SHARE + (1 - FIRST_SHARE) * np.arange(n_periods) / n_periods
+    ranks = np.ceil(shares * len(anchors)).astype(int)
+    return np.unique(anchors[np.clip(ranks, earliest, len(anchors) - 1)])
 
 
 def from_splitter(splitter: Any, X: Any, y: Array, groups: Array | None, kept: Array) -> list[Split]:

@@ -2,10 +2,13 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -45,27 +48,55 @@ class Storage:
 
     def stored(self) -> dict[str, Any]:
         """What the stored search was made for; empty if there is none yet."""
-        has_journal = self.path.exists() and self.path.stat().st_size
-        return json.loads(self._record.read_text()) if has_journal else {}
+        if not self.path.exists() or (self.path.is_file() and not self.path.stat().st_size):
+            return {}
+        try:
+            if self.path.is_file() and self._study_name() == STUDY_NAME:
+                return dict(json.loads(self._record.read_text()))
+        except (OSError, ValueError, TypeError, KeyError):
+            pass
+        raise InputError(
+            f"{str(self.path)!r} is not an autoimb storage, or its folder {self.folder.name!r} is gone. It is "
+            "left as it is. Put that folder beside it, or pass another path."
+        )
 
-    def journal(self, seconds: float, identity: Mapping[str, str]) -> JournalStorage:
-        """Open the journal, unless it was made for other data or settings."""
-        stored = self.stored()
-        if differ := [
-            name for name, digest in identity.items() if stored and stored["identity"].get(name) != digest
-        ]:
+    def _study_name(self) -> Any:
+        """A journal's first line makes its study."""
+        with self.path.open("rb") as file:
+            return json.loads(file.readline(10_000))["study_name"]
+
+    @contextmanager
+    def journal(self, seconds: float, identity: Mapping[str, str]) -> Iterator[JournalStorage]:
+        """Open the journal for this search alone, unless it was made for other data or settings."""
+        with self._lock():
+            if stored := self.stored():
+                self._check_identity(stored["identity"], identity)
+                self._drop_torn_line()
+            else:
+                record = {"format": STORAGE_FORMAT, "seconds": seconds, "identity": identity}
+                with atomic_write(self._record) as file:
+                    file.write(json.dumps(record).encode())
+            yield JournalStorage(JournalFileBackend(str(self.path), lock_obj=_NoLock()))  # type: ignore[arg-type]
+
+    def _lock(self) -> Any:
+        try:
+            self.folder.mkdir(exist_ok=True)
+            return FileLock(self.folder / "lock").acquire(blocking=False)
+        except Timeout:
             raise InputError(
-                f"The storage {str(self.path)!r} was made for other {' and '.join(differ)}, and is left as it is. "
-                "Pass the same as then to resume it, or another path to start anew."
+                f"Another search is using {str(self.path)!r}. Wait for it, or pass another path."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot use the folder {str(self.folder)!r}: {error.strerror}. Pass another storage path."
+            ) from error
+
+    def _check_identity(self, stored: Mapping[str, str], identity: Mapping[str, str]) -> None:
+        if differ := [name for name, digest in identity.items() if stored.get(name) != digest]:
+            raise InputError(
+                f"The storage {str(self.path)!r} was made for other {' and '.join(differ)}, and is left as it "
+                "is. Pass the same as then to resume it, or another path to start anew."
             )
-        if stored:
-            self._drop_torn_line()
-        else:
-            with atomic_write(self._record) as file:
-                file.write(
-                    json.dumps({"format": STORAGE_FORMAT, "seconds": seconds, "identity": identity}).encode()
-                )
-        return JournalStorage(JournalFileBackend(str(self.path), lock_obj=_NoLock()))  # type: ignore[arg-type]
 
     def _drop_torn_line(self) -> None:
         """A kill can leave half a line, which the next one would be glued to."""
@@ -88,29 +119,30 @@ class Storage:
             ) from error
 
 
-@contextmanager
-def open_storage(path: StrPath | None) -> Iterator[Storage | None]:
+def find_storage(path: StrPath | None) -> Storage | None:
+    """The storage at this path, if one can be made or resumed there. Nothing is written yet."""
     if path is None:
-        yield None
-        return
-    storage = Storage(check_output(path))
-    try:
-        stored = storage.stored()
-    except (OSError, ValueError):
-        raise InputError(
-            f"{str(path)!r} is not an autoimb storage, or its folder {storage.folder.name!r} is gone. It is left as "
-            "it is. Put that folder beside it, or pass another path."
-        ) from None
-    if stored.get("format", 0) > STORAGE_FORMAT:
+        return None
+    storage = Storage(check_output(path).absolute())
+    if storage.stored().get("format", 0) > STORAGE_FORMAT:
         raise InputError(
             f"The storage {str(path)!r} was made by a later release. Upgrade autoimb to resume it."
         )
-    storage.folder.mkdir(exist_ok=True)
-    try:
-        lock = FileLock(storage.folder / "lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"Another search is using {str(path)!r}. Wait for it, or pass another path."
-        ) from None
-    with lock:
-        yield storage
+    return storage
+
+
+def fingerprint(value: Any) -> Any:
+    """What a user's estimator is made of, in a form that is the same in every process."""
+    if isinstance(value, FunctionType):
+        value = [value.__code__, value.__defaults__]
+    elif isinstance(value, CodeType):
+        value = [value.co_names, value.co_consts]
+    elif isinstance(value, partial):
+        value = [value.func, value.args, value.keywords]
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        value = [type(value), value.get_params(deep=False)]
+    if isinstance(value, Mapping | set | frozenset):
+        return sorted(map(fingerprint, value.items() if isinstance(value, Mapping) else value), key=str)
+    if isinstance(value, list | tuple):
+        return [fingerprint(item) for item in value]
+    return re.sub(r" at 0x\w+", "", repr(value))

@@ -15,7 +15,7 @@ from autoimb.learners.base import Learner, Task
 from autoimb.recipe import Recipe, Rows, train
 from autoimb.resamplers import Resampler, resample
 from autoimb.schema import Schema
-from autoimb.splits import FOLDS, deal
+from autoimb.splits import FOLDS, dealt_splits
 
 
 def _matrix(X: Any) -> Matrix:
@@ -35,10 +35,7 @@ class TableEncoder(BaseEstimator):  # type: ignore[misc]
 
     def fit_transform(self, X: Any, y: Any) -> pd.DataFrame:
         codes = np.unique(np.asarray(y), return_inverse=True)[1]
-        fold_of = deal(codes, np.arange(len(codes)), FOLDS, self.random_state)
-        splits = [
-            (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in np.unique(fold_of)
-        ]
+        splits = dealt_splits(codes, np.arange(len(codes)), FOLDS, self.random_state)
         encoded = fit_encoder(self.schema, self.schema.read(X), codes, splits)
         self.encoder_ = encoded.encoder
         frame = pd.DataFrame(encoded.matrix)

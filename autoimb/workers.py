@@ -1,99 +1,44 @@
 """Where trials run: on this machine's threads or on a Dask cluster, behind one interface."""
 
-import pickle
-import uuid
-import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from autoimb.errors import InputError
+from autoimb.threads import threads
 from autoimb.trial import Job, Problem, Trial, run_trial
 
-CONNECT_SECONDS = 4
-WORKER_SECONDS = 30
+__all__ = ["Workers", "connect", "open_workers", "threads"]
 
 
 @dataclass(frozen=True)
 class Workers:
-    executor: Executor
+    submit: Callable[[Job], Future[Trial]]
     #: How many trials can run at once, now.
     slots: Callable[[], int]
-    #: The problem, or the cluster's handle on it.
-    problem: Any
-    run: Callable[[Any, Job], Trial] = run_trial
-
-    def submit(self, job: Job) -> "Future[Trial]":
-        return self.executor.submit(self.run, self.problem, job)
 
 
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-@contextmanager
-def threads(n_jobs: int) -> Iterator[Executor]:
-    """A pool in which each task uses one core. Leaving it does not wait for a learner that cannot be stopped."""
-    pool = ThreadPoolExecutor(
-        n_jobs, "autoimb", initializer=lambda: _libraries().limit(limits=1, user_api="openmp")
-    )
-    try:
-        with _libraries().limit(limits=1):
-            yield pool
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-@contextmanager
-def connect(scheduler: str | None) -> Iterator[Any]:
+def connect(scheduler: str | None) -> AbstractContextManager[Any]:
     """A client of the Dask scheduler at this address, or None without one."""
     if scheduler is None:
-        yield None
-        return
+        return nullcontext()
     try:
-        from distributed import Client
+        from autoimb.cluster import open_client
     except ModuleNotFoundError as error:
         raise InputError("scheduler needs Dask. Install autoimb with its extra: autoimb[dask].") from error
-    try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(
-            f"Cannot reach a Dask scheduler at {scheduler!r} ({error}). Check the address, or start one with "
-            "`dask scheduler`."
-        ) from error
-    try:
-        try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError:
-            raise InputError(
-                f"The scheduler at {scheduler} has no worker. Start one with `dask worker`."
-            ) from None
-        yield client
-    finally:
-        client.close()
+    return open_client(scheduler)
 
 
 @contextmanager
 def open_workers(problem: Problem, n_jobs: int, client: Any = None) -> Iterator[Workers]:
-    if client is None:
-        with threads(n_jobs) as pool:
-            yield Workers(pool, lambda: n_jobs, problem)
-        return
-    import cloudpickle
+    with threads(n_jobs) as pool:
+        if client is None:
+            yield Workers(partial(pool.submit, run_trial, problem), lambda: n_jobs)
+            return
+        from autoimb.cluster import run_on_worker, share
 
-    # As a task's result the data reaches each worker once, and the scheduler can remake it if they all die.
-    shared = client.submit(pickle.loads, cloudpickle.dumps(problem), key=f"autoimb-folds-{uuid.uuid4().hex}")
-    yield Workers(
-        client.get_executor(pure=False), lambda: sum(client.nthreads().values()), shared, _run_on_worker
-    )
-
-
-def _run_on_worker(problem: Problem, job: Job) -> Trial:
-    with _libraries().limit(limits=1), warnings.catch_warnings(action="ignore"):
-        return run_trial(problem, job)
+        submit = partial(client.get_executor(pure=False).submit, run_on_worker, share(client, problem))
+        yield Workers(submit, lambda: sum(client.nthreads().values()))

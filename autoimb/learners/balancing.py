@@ -16,7 +16,7 @@ from sklearn.ensemble import AdaBoostClassifier, IsolationForest
 from sklearn.tree import DecisionTreeClassifier
 
 from autoimb.arrays import Array, one_hot, spaced
-from autoimb.learners.base import BuiltIn, Task, fit_weighted
+from autoimb.learners.base import BuiltIn, Task, draw_by_weight, fit_weighted
 from autoimb.learners.boosting import fit_lightgbm
 from autoimb.learners.forests import FOREST_SPACE, TREES, flatten, forest_settings, grow
 from autoimb.models.base import Mean, Model, Regrouped
@@ -53,7 +53,7 @@ def fit_balanced_random_forest(
         random_state=task.seed,
         **forest_settings(task, colsample, min_samples_leaf),
     )
-    for trees in grow(forest, task, stages):
+    for trees in grow(forest, _unweighted(task), stages):
         yield flatten(trees, _even(task))
 
 
@@ -80,10 +80,8 @@ def _unweighted(task: Task) -> Task:
     """Rows drawn by weight within each class, for ensembles whose samplers cannot carry weights."""
     if np.ptp(task.weight) == 0:
         return task
-    rng = np.random.default_rng(task.seed)
     members = [np.flatnonzero(task.y == code) for code in range(task.n_classes)]
-    drawn = [rng.choice(rows, len(rows), p=task.weight[rows] / task.weight[rows].sum()) for rows in members]
-    rows = np.concatenate(drawn)
+    rows = np.concatenate([rows[draw_by_weight(task.weight[rows], task.seed)] for rows in members])
     return replace(task, X=task.X[rows], y=task.y[rows], weight=np.ones(len(rows)))
 
 

@@ -1,7 +1,7 @@
 """What a learner is."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from autoimb.arrays import Array, Matrix
+from autoimb.errors import InputError, unknown
 from autoimb.models.base import Model, Opaque
 
 #: Each setting's range: `(low, high)`, `(low, high, "log")`, a list of choices, or an Optuna distribution.
@@ -57,15 +58,48 @@ class Task:
         return np.asarray(np.bincount(self.y, self.weight) / self.weight.sum())
 
 
-def configure(template: Any, settings: Settings, seed: int) -> Any:
-    """A new, seeded estimator from an instance to clone, or from a class or function to call."""
-    is_instance = hasattr(template, "get_params") and not isinstance(template, type)
-    made = clone(template).set_params(**settings) if is_instance else template(**settings)
-    if hasattr(made, "get_params"):
-        params = made.get_params()
+def _is_instance(template: Any) -> bool:
+    return hasattr(template, "get_params") and not isinstance(template, type)
+
+
+def configure(template: Any, settings: Settings) -> Any:
+    """A new estimator from an instance to clone, or from a class or function to call."""
+    if _is_instance(template):
+        return clone(template).set_params(**clone(dict(settings), safe=False))
+    return template(**settings)
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """The estimator with a seed wherever it, or one inside it, would draw from NumPy's global state."""
+    if _is_instance(estimator):
+        params = estimator.get_params()
         unseeded = [name for name in params if name.endswith("random_state") and params[name] is None]
-        made.set_params(**dict.fromkeys(unseeded, seed))
-    return made
+        estimator.set_params(**dict.fromkeys(unseeded, seed))
+    return estimator
+
+
+def check_template(name: object, template: Any, space: object, methods: Sequence[str]) -> None:
+    """Refuse a user's part that could only fail. It needs one of the methods; a function is taken on trust."""
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"A learner's or resampler's first argument is its name, not {name!r}.")
+    if not isinstance(space, Mapping):
+        raise InputError(f"The space of {name!r} must be a dict of ranges by setting, not {space!r}.")
+    is_function = callable(template) and not isinstance(template, type) and not _is_instance(template)
+    if not is_function and not any(hasattr(template, method) for method in methods):
+        raise InputError(f"{name!r} has no {' or '.join(methods)}. Pass one that has, not {template!r}.")
+    if not callable(template) and not _is_instance(template):
+        raise InputError(f"{name!r} has no get_params, so it cannot be cloned. Pass its class instead.")
+    for setting in space if _is_instance(template) else ():
+        if setting not in template.get_params():
+            raise unknown(f"setting of {name!r} called", setting, template.get_params())
+
+
+def draw_by_weight(weight: Array, seed: int) -> Array:
+    """As many positions as weights. The draws are evenly spaced, so mild weights lose few rows."""
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(weight))
+    marks = (rng.random() + np.arange(len(weight))) * weight.mean()
+    return np.asarray(order[np.searchsorted(np.cumsum(weight[order])[:-1], marks, side="right")])
 
 
 def fit_weighted(estimator: Any, task: Task) -> Any:
@@ -74,9 +108,7 @@ def fit_weighted(estimator: Any, task: Task) -> Any:
         return estimator.fit(task.X, task.y)
     if has_fit_parameter(estimator, "sample_weight"):
         return estimator.fit(task.X, task.y, sample_weight=task.weight)
-    drawn = np.random.default_rng(task.seed).choice(
-        len(task.y), len(task.y), p=task.weight / task.weight.sum()
-    )
+    drawn = draw_by_weight(task.weight, task.seed)
     rows = np.append(drawn, np.unique(task.y, return_index=True)[1])
     return estimator.fit(task.X[rows], task.y[rows])
 
@@ -114,9 +146,17 @@ class Learner:
     #: Whether it rebalances by itself, and so needs no resampler or class weights.
     balances: bool = field(default=False, repr=False)
 
+    def check(self) -> None:
+        """Raise `InputError` if it could only fail."""
+        check_template(self.name, self.estimator, self.space, ("predict_proba", "decision_function"))
+
     def fit(self, task: Task, settings: Settings, stages: Sequence[Any]) -> Iterator[Model]:
         """Yield a model for each stage."""
-        yield Opaque(fit_weighted(configure(self.estimator, settings, task.seed), task))
+        for stage in stages:
+            staged = {self.staged: stage} if self.staged else {}
+            estimator = seeded(configure(self.estimator, {**settings, **staged}), task.seed)
+            # All trials share a fold's rows, and a user's estimator may work in place.
+            yield Opaque(fit_weighted(estimator, replace(task, X=task.X.copy())))
 
 
 class BuiltIn(Learner):
@@ -124,3 +164,12 @@ class BuiltIn(Learner):
 
     def fit(self, task: Task, settings: Settings, stages: Sequence[Any]) -> Iterator[Model]:
         yield from self.estimator(task, stages, **settings)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _built_in, (self.name,)  # Its functions cannot be pickled.
+
+
+def _built_in(name: str) -> Learner:
+    from autoimb.learners import LEARNERS
+
+    return LEARNERS[name]

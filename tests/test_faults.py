@@ -1,0 +1,116 @@
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from imblearn import FunctionSampler
+from sklearn.linear_model import LogisticRegression
+
+import autoimb
+from autoimb import Learner, Resampler, SearchError
+from tests.conftest import fit_quietly, mixed_table, quick
+
+
+def explode(*_):
+    raise RuntimeError("out of coffee")
+
+
+class Nonsense(LogisticRegression):
+    def predict_proba(self, X):
+        return np.full((len(X), 2), np.nan)
+
+
+class FailsOnLastFold(LogisticRegression):
+    n_fits = 0
+
+    def fit(self, X, y):
+        type(self).n_fits += 1
+        return explode() if self.n_fits == 3 else super().fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"learners": [Learner("bad", explode), "tree"]}, "RuntimeError: out of coffee"),
+        ({"learners": [Learner("bad", Nonsense), "tree"]}, "not finite"),
+        ({"learners": [Learner("bad", FailsOnLastFold), "tree"], "cv": 3}, "out of coffee"),
+        ({"resamplers": [Resampler("bad", FunctionSampler(func=explode)), "none"]}, "out of coffee"),
+    ],
+)
+def test_a_part_that_fails_fails_its_trial_only_and_is_not_ranked(table, options, reason):
+    model = quick(**{"learners": ["tree"], **options}).fit(*table)
+    good, bad = model.leaderboard_.itertuples()
+    assert (good.state, bad.state) == ("complete", "failed")
+    assert reason in bad.reason
+    assert np.isnan(bad.score)
+    assert [member.name for member in model.members_] == ["tree"]
+
+
+@pytest.mark.parametrize("limit", [{"n_trials": 3}, {"n_trials": None}])
+def test_if_all_fail_the_error_says_why(table, limit):
+    with pytest.raises(SearchError, match=r"Every trial failed.*bad: RuntimeError: out of coffee"):
+        quick(learners=[Learner("bad", explode)], **limit).fit(*table)
+
+
+def test_a_tiny_budget_still_gives_a_calibrated_model(table):
+    X, y = table
+    model = fit_quietly(quick(n_trials=None, time_budget=1e-3), X, y)
+    assert model.predict_risk(X).mean() == pytest.approx((y == "fraud").mean(), rel=0.25)
+    assert model.leaderboard_["state"][0] == "complete"
+
+
+def test_a_learner_that_cannot_be_stopped_is_left_behind_and_not_ranked(table):
+    release = threading.Event()
+    stuck = Learner("stuck", lambda: release.wait(120) and LogisticRegression())
+    try:
+        model = quick(n_trials=2, time_budget=2, learners=["linear", stuck], n_jobs=2).fit(*table)
+    finally:
+        release.set()
+    assert model.leaderboard_.set_index("learner")["state"].to_dict() == {
+        "linear": "complete",
+        "stuck": "pruned",
+    }
+
+
+#: `autoimb fit`, with one more learner, which never returns.
+WITH_STUCK_LEARNER = """
+import signal, sys, time
+from autoimb import Learner
+from autoimb.cli import main
+from autoimb.learners import LEARNERS
+
+def hang():
+    print("stuck", file=sys.stderr, flush=True)
+    time.sleep(1000)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts with it ignored.
+LEARNERS["stuck"] = Learner("stuck", hang)
+main()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Needs POSIX signals.")
+@pytest.mark.parametrize(
+    ("learners", "limit"),
+    [("linear,stuck,catboost", "--time-budget=1000"), ("linear,stuck,xgboost", "--n-trials=1000")],
+)
+def test_ctrl_c_saves_the_best_model_so_far_and_the_process_ends(tmp_path, learners, limit):
+    X, y = mixed_table()
+    X.assign(label=y).to_csv(tmp_path / "rows.csv", index=False)
+    arguments = ["fit", "rows.csv", "--target=label", f"--learners={learners}", limit, "--n-jobs=3"]
+    command = [sys.executable, "-c", WITH_STUCK_LEARNER, *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+        try:
+            progress = ""
+            while not ("stuck" in progress and "best f1" in progress) and process.poll() is None:
+                progress += process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            out, err = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 0, progress + err
+    assert "until interrupted" in out
+    assert autoimb.load(tmp_path / "model.joblib").score(X, y) > 0.4
