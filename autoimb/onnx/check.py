@@ -23,7 +23,7 @@ PROBES = 1_000
 ODD_SHARES = (0.0, 0.05, 0.2, 0.6)
 #: Seconds either side of 1970 that pandas can hold at any resolution.
 MOST_SECONDS = 4e9
-#: Nearer to zero, float32 is so fine that the last digit of a double decides which side of a split a value is.
+#: Nearer to zero, float32 is so fine that a double's last digit decides a value's side of a split.
 LEAST_THRESHOLD = 1e-6
 _UNSEEN = "a level never seen \N{SECTION SIGN}"
 
@@ -73,10 +73,11 @@ def probes(pipeline: FittedPipeline, splits: Splits) -> pd.DataFrame:
         source: mixed(pipeline.profile.edges[:, at], _odd_numbers(pipeline, at, splits, rng))
         for at, source in enumerate(schema.number_sources)
     }
+    any_time = mixed(rng.uniform(-MOST_SECONDS, MOST_SECONDS, PROBES), np.array([np.nan, 0]))
     cells = {
         column.name: mixed(*_levels(column))
         if column.kind == "category"
-        else _typed(column, numbers, rng.uniform(-MOST_SECONDS, MOST_SECONDS, PROBES))
+        else _typed(column, numbers, any_time)
         for column in schema.columns
     }
     for cost in pipeline.outlook.metric.columns:
@@ -106,8 +107,9 @@ def _typed(column: Column, numbers: dict[tuple[str, str], Array], any_time: Arra
     if column.kind == "number":
         return numbers[column.name, ""]
     if column.kind == "duration":
-        seconds, zero = numbers[column.name, ""], np.timedelta64(0, "us")
-    else:
-        any_time[:: len(ODD_SHARES) + 1] = np.nan
-        seconds, zero = numbers.get((column.name, "time"), any_time), np.datetime64(0, "us")
-    return np.asarray(zero + (seconds.clip(-MOST_SECONDS, MOST_SECONDS) * 1e6).astype("timedelta64[us]"))
+        return _as_durations(numbers[column.name, ""])
+    return np.datetime64(0, "us") + _as_durations(numbers.get((column.name, "time"), any_time))
+
+
+def _as_durations(seconds: Array) -> Array:
+    return np.asarray((seconds.clip(-MOST_SECONDS, MOST_SECONDS) * 1e6).astype("timedelta64[us]"))

@@ -18,13 +18,13 @@ _MIXED_CASE = ("NaN", "NaT")
 
 
 def encode(graph: Graph, encoder: Encoder) -> str:
-    """The encoded matrix: doubles that are rounded to float32, so that trees decide as in the pipeline."""
+    """The encoded matrix."""
     schema, parts = encoder.schema, []
     if schema.number_sources:
         parts += _numbers(graph, _read_numbers(graph, schema.number_sources), encoder.numbers)
     if encoder.categories:
         parts.append(_categories(graph, schema.by_kind["category"], encoder.categories))
-    return graph.double(graph.single(graph.join(parts)))
+    return graph.rounded(graph.join(parts))
 
 
 def spellings(column: Column) -> list[str]:

@@ -56,6 +56,10 @@ class Graph:
     def single(self, tensor: str) -> str:
         return self.add("Cast", tensor, to=TensorProto.FLOAT)
 
+    def rounded(self, tensor: str) -> str:
+        """Doubles that hold float32 values, on which trees decide exactly as in the pipeline."""
+        return self.double(self.single(tensor))
+
     def embed(self, model: onnx.ModelProto, tensor: str) -> str:
         """Feed a tensor to another model of one input, and give its last output."""
         inner = compose.add_prefix_graph(model.graph, self._fresh("model") + "/")

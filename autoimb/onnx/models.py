@@ -6,15 +6,14 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from autoimb.arrays import Array
-from autoimb.models.base import Mean, Model, Opaque, Regrouped
+from autoimb.models.base import Mean, Model, Opaque, Projected, Regrouped
 from autoimb.models.boosters import Booster
 from autoimb.models.network import Bumps, Network, Ramps
 from autoimb.models.trees import Trees
 from autoimb.onnx.boosters import as_trees
-from autoimb.onnx.graph import OPSETS, Graph, cannot_export
+from autoimb.onnx.graph import Graph, cannot_export
+from autoimb.onnx.opaque import LEAVE_OUT, convert, histogram_trees
 from autoimb.onnx.trees import sum_of_leaves
-
-_REMEDY = "Leave it out of learners"
 
 
 def predict(graph: Graph, X: str, model: Model, name: str) -> str:
@@ -30,9 +29,14 @@ def predict(graph: Graph, X: str, model: Model, name: str) -> str:
             return graph.add("Div", total, float(len(model.models)))
         case Regrouped():
             return graph.add("MatMul", predict(graph, X, model.model, name), model.belongs.T.astype(float))
+        case Projected():
+            mixes = graph.rounded(graph.add("MatMul", X, model.weights))
+            return predict(graph, graph.join([X, mixes]), model.model, name)
+        case Opaque(estimator=HistGradientBoostingClassifier()):
+            return _trees(graph, X, histogram_trees(model.estimator, name))
         case Opaque():
             return _opaque(graph, X, model.estimator, name)
-    raise cannot_export(f"{name} is a {type(model).__name__}, which has no converter", _REMEDY)
+    raise cannot_export(f"{name} is a {type(model).__name__}, which has no converter", LEAVE_OUT)
 
 
 def ramps(graph: Graph, X: str, basis: Ramps) -> str:
@@ -77,23 +81,8 @@ def _softmax(graph: Graph, layer: str, weight: Array, bias: Array) -> str:
 
 
 def _opaque(graph: Graph, X: str, estimator: Any, name: str) -> str:
-    """Any scikit-learn classifier that skl2onnx converts. Its operators work in float32."""
-    # A booster's probabilities get too near to 1 for float32, so its logits are taken instead.
-    is_booster = isinstance(estimator, HistGradientBoostingClassifier)
-    has_proba = hasattr(estimator, "predict_proba")
-    options = {"zipmap": False} | ({"raw_scores": True} if is_booster else {}) if has_proba else None
-    try:
-        from skl2onnx import to_onnx
-
-        row = np.zeros((1, estimator.n_features_in_), dtype=np.float32)
-        converted = to_onnx(estimator, row, options=options, target_opset=OPSETS)
-    except Exception as error:
-        cause = f"{type(error).__name__}: {str(error).partition('. ')[0][:200]}"
-        raise cannot_export(
-            f"skl2onnx cannot convert the {type(estimator).__name__} of {name} ({cause})", _REMEDY
-        ) from error
-    scores = graph.double(graph.embed(converted, graph.single(X)))
-    if has_proba and not is_booster:
+    scores = graph.double(graph.embed(convert(estimator, name), graph.single(X)))
+    if hasattr(estimator, "predict_proba"):
         return scores
     if len(estimator.classes_) == 2:
         return _softmax(graph, graph.take(scores, [-1]), np.ones((1, 1)), np.zeros(1))
