@@ -1,16 +1,22 @@
 """Model files: a joblib pickle, then a line of JSON that can be read without unpickling anything."""
 
+import copy
 import hashlib
 import io
 import json
+import pickle
+import re
 import warnings
+from collections.abc import Collection
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import joblib
 
 from autoimb.atomic import StrPath, atomic_write, check_output
+from autoimb.card import SERVING, versions
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.version import MODEL_FORMAT
 
@@ -19,7 +25,10 @@ if TYPE_CHECKING:
 
 #: Pickle stops reading at its own end, so plain `joblib.load` never sees what follows.
 _MARK = b"\nautoimb-model "
-_PICKLED_CLASS = b"autoimb.pipeline"
+#: A pipeline's pickle names its class straight after the protocol and the frame, within `_HEAD_BYTES`.
+_PIPELINE_PICKLE = re.compile(rb"\x80.(\x95.{8})?\x8c\x10autoimb\.pipeline", re.DOTALL)
+_HEAD_BYTES = 29
+_AGAIN = "Copy or export it again."
 #: Forks that provide the same module.
 _ALSO_KNOWN_AS = {"xgboost": "xgboost-cpu"}
 
@@ -39,14 +48,19 @@ def save(pipeline: "FittedPipeline", path: StrPath) -> Path:
 
 
 def _as_joblib(pipeline: "FittedPipeline") -> bytes:
-    buffer = io.BytesIO()
-    joblib.dump(pipeline, buffer)
+    # A model that was loaded is written in today's libraries' formats, whichever ones it was fitted with.
+    current = versions(pipeline.card.versions.keys() - {"python", *SERVING})
+    stamped, buffer = copy.copy(pipeline), io.BytesIO()
+    stamped.card = replace(pipeline.card, versions=current)
+    try:
+        joblib.dump(stamped, buffer)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"Cannot export the model: {error}. Define each class and function of your own learners and "
+            "metrics at the top level of a module."
+        ) from error
     pickled = buffer.getvalue()
-    record = {
-        "format": MODEL_FORMAT,
-        "versions": pipeline.card.versions,
-        "sha256": hashlib.sha256(pickled).hexdigest(),
-    }
+    record = {"format": MODEL_FORMAT, "versions": current, "sha256": hashlib.sha256(pickled).hexdigest()}
     return pickled + _MARK + json.dumps(record).encode() + b"\n"
 
 
@@ -70,60 +84,66 @@ def load(path: StrPath) -> "FittedPipeline":
         content = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read the model {name}: {error.strerror}. Check the path.") from error
-    pickled, record = _split(content, name)
-    mismatch = _mismatch(record.get("versions", {}))
+    pickled, made_with = _split(content, name)
     try:
         pipeline: FittedPipeline = joblib.load(io.BytesIO(pickled))
     except Exception as error:
-        remedy = mismatch or (
-            "Any learner of your own must be importable here."
-            if record
-            else "It is truncated: copy or export it again."
-        )
         raise InputError(
-            f"Cannot load the model {name} ({type(error).__name__}: {error}). {remedy}"
+            f"Cannot load the model {name} ({type(error).__name__}: {error}). {_remedy(made_with)}"
         ) from error
-    if mismatch:
+    # Every release reads the formats before it, so autoimb's own version is no cause for a warning.
+    if mismatch := _mismatch(made_with, ignored={"autoimb"}):
         warnings.warn(f"{name} loaded, but under other versions. {mismatch}", AutoImbWarning, stacklevel=2)
     return pipeline
 
 
-def _split(content: bytes, name: str) -> tuple[bytes, dict[str, Any]]:
-    """The pickle and its record. A pipeline that the user dumped with joblib has no record."""
-    if _PICKLED_CLASS not in content[:64]:
-        cause = (
-            "is empty or truncated"
-            if content[:1] == b"\x80"[: len(content)] and len(content) < 64
-            else "is not an autoimb model"
-        )
-        raise InputError(f"{name} {cause}. Pass a .joblib file written by export() or by autoimb fit.")
+def _split(content: bytes, name: str) -> tuple[bytes, dict[str, str]]:
+    """The pickle, and the versions in its record. A pipeline dumped with joblib itself has no record."""
     pickled, mark, line = content.rpartition(_MARK)
-    if not mark:
+    if mark:
+        return pickled, _checked_versions(pickled, line, name)
+    if _PIPELINE_PICKLE.match(content):
         return content, {}
+    if len(content) < _HEAD_BYTES and content[:1] in (b"", pickle.PROTO):
+        raise InputError(f"The model {name} is empty or truncated. {_AGAIN}")
+    raise InputError(
+        f"{name} is not an autoimb model. Pass a .joblib file written by export() or by autoimb fit."
+    )
+
+
+def _checked_versions(pickled: bytes, line: bytes, name: str) -> dict[str, str]:
     try:
         record = json.loads(line)
-    except ValueError:
-        raise InputError(f"The model {name} is truncated. Copy or export it again.") from None
-    if record["format"] > MODEL_FORMAT:
+        made_with, release = dict(record["versions"]), record["versions"]["autoimb"]
+        is_newer = record["format"] > MODEL_FORMAT
+        is_whole = is_newer or record["sha256"] == hashlib.sha256(pickled).hexdigest()
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"The model {name} is truncated or damaged. {_AGAIN}") from None
+    if is_newer:
         raise InputError(
             f"The model {name} has format {record['format']}, and this release reads up to {MODEL_FORMAT}. "
-            f"Upgrade to autoimb {record['versions']['autoimb']} or later."
+            f"Upgrade to autoimb {release} or later."
         )
-    if hashlib.sha256(pickled).hexdigest() != record["sha256"]:
-        raise InputError(f"The model {name} is damaged: its checksum is wrong. Copy or export it again.")
-    return pickled, record
+    if not is_whole:
+        raise InputError(f"The model {name} is damaged: its checksum is wrong. {_AGAIN}")
+    return made_with
 
 
-def _mismatch(versions: dict[str, str]) -> str:
+def _remedy(made_with: dict[str, str]) -> str:
+    if not made_with:
+        return f"It is truncated, or was not written by export(). {_AGAIN}"
+    return f"Any learner or metric of your own must be importable here. {_mismatch(made_with)}".strip()
+
+
+def _mismatch(made_with: dict[str, str], ignored: Collection[str] = ()) -> str:
     """The libraries that are absent or of another minor release, and how to get the model's own."""
-    installed = {name: _installed(name) for name in versions if name not in ("python", "autoimb")}
-    differ = {
-        name: now for name, now in installed.items() if now.split(".")[:2] != versions[name].split(".")[:2]
-    }
+    installed = {name: _installed(name) for name in made_with if name not in {"python", *ignored}}
+    differ = [name for name, now in installed.items() if now.split(".")[:2] != made_with[name].split(".")[:2]]
     if not differ:
         return ""
-    found = ", ".join(f"{name} {versions[name]} (here: {now})" for name, now in differ.items())
-    return f"It was made with {found}. To match it: pip install {' '.join(f'{n}=={versions[n]}' for n in differ)}"
+    found = ", ".join(f"{name} {made_with[name]} (here: {installed[name]})" for name in differ)
+    pins = " ".join(f"{name}=={made_with[name]}" for name in differ)
+    return f"It was made with {found}. To match it: pip install {pins}"
 
 
 def _installed(name: str) -> str:
