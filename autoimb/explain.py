@@ -65,7 +65,7 @@ def _coefficients(encoder: Encoder, weights: Array, labels: Labels) -> list[str]
 
 
 def _steps(numbers: NumberEncoder) -> Array:
-    """Two round values of each column, a unit apart: its median, and one on its longer side. A flag's are its own."""
+    """Two round values of each column: its median, and one an encoded unit away on its longer side."""
     median = numbers.transform(numbers.fill[None])[0][0]
     other = median + np.where(numbers.high - numbers.fill >= numbers.fill - numbers.low, 1, -1)
     ends = [
@@ -111,21 +111,26 @@ def _conditions(encoder: Encoder, bounds: Bounds) -> str:
 
 def _of_number(numbers: NumberEncoder, name: str, at: int, flag: int | None, bounds: Bounds) -> str:
     """A missing value is filled with the median, so it passes the tests that the median passes."""
-    is_missing, may_be_missing = (
-        (bounds[flag][0] >= 0, bounds[flag][1] >= 1) if flag in bounds else (False, flag is not None)
-    )
-    if is_missing or at not in bounds:
-        return f"{name} is missing" if is_missing else f"{name} is known"
+    tested = None if flag is None else bounds.get(flag)
+    if tested and tested[0] >= 0:
+        return f"{name} is missing"
+    if at not in bounds:
+        return f"{name} is known"
+    may_be_missing = flag is not None and not tested
     low, high = bounds[at]
     median = numbers.transform(numbers.fill[None])[0][0, at]
-    if numbers.fill[at] == numbers.mean[at] and np.isclose(
-        numbers.original(at, -1), numbers.low[at], 1e-12, 0
-    ):
-        test = f"{name} = {numbers.original(at, int(low >= 0)):.15g}"  # The column has two values.
+    if _has_two_values(numbers, at):
+        test = f"{name} = {numbers.original(at, int(low >= 0)):.15g}"
     else:
         ends = (end if np.isinf(end) else _rounded(numbers, at, end, CUT_GRAIN) for end in (low, high))
         test = _between(name, *ends)
     return f"({test} or missing)" if may_be_missing and low < np.float32(median) <= high else test
+
+
+def _has_two_values(numbers: NumberEncoder, at: int) -> bool:
+    """Only such a column starts at zero, and has its lower bound one unit below that."""
+    start, unit = numbers.fill[at], numbers.scale[at]
+    return bool(start == numbers.mean[at] and start - unit == numbers.low[at])
 
 
 def _between(name: str, low: float, high: float) -> str:

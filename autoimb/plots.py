@@ -49,7 +49,7 @@ def threshold(model: AutoImbalance, ax: Axes | None = None, *, label: Any = None
 
 
 def calibration(model: AutoImbalance, ax: Axes | None = None, *, label: Any = None) -> Axes:
-    """Predicted against observed shares, before and after calibration: for `label`, else for the rare class."""
+    """Predicted against observed, before and after calibration: for `label`, else for the rare class."""
     found = _findings(model)
     return _draw(charts.calibration, ax, found, _views(found, label)[0])
 
@@ -77,8 +77,8 @@ def search_progress(model: AutoImbalance, ax: Axes | None = None) -> Axes:
 def _findings(model: AutoImbalance) -> Findings:
     if not isinstance(model, AutoImbalance):
         raise InputError(
-            f"A plot needs the fitted AutoImbalance, not a {type(model).__name__}. An exported model holds no "
-            "validation rows: plot before exporting."
+            f"A plot needs the fitted AutoImbalance, not a {type(model).__name__}. An exported model "
+            "holds no validation rows: plot before exporting."
         )
     check_is_fitted(model)
     return Findings(model.pipeline_, model.run_, model.verbose)

@@ -26,8 +26,8 @@ from autoimb.workers import threads
 #: Rows times columns times a model's outputs for five folds, and the bounds on the rows that this leaves.
 CELLS, LEAST_ROWS, MOST_ROWS = 800_000, 3_000, 15_000
 MOST_FOLDS = 10
-#: A recipe that would take longer than this on the bench gives way to a quicker one.
-RECIPE_SECONDS = 4.0
+#: What one analysis should spend on fits. A recipe that would take longer gives way to a quicker one.
+SECONDS = 8.0
 #: With fewer rows outside the largest class, every difference is noise.
 LEAST_RARE_ROWS = 10
 
@@ -50,8 +50,8 @@ class Bench:
         counts = np.bincount(table.y[np.unique(np.concatenate([valid for _, valid in splits]))])
         if (n_rare := counts.sum() - counts.max()) < LEAST_RARE_ROWS:
             raise InputError(
-                f"Validation has too few rare rows to tell a difference from chance: {n_rare}, where this takes "
-                f"{LEAST_RARE_ROWS}. Collect more of them."
+                f"Validation has too few rare rows to tell a difference from chance: {n_rare}, where "
+                f"this takes {LEAST_RARE_ROWS}. Collect more of them."
             )
         outputs = 1 if len(table.labels) == 2 else len(table.labels)
         limit = CELLS * FOLDS / (len(splits) * (n_columns + ROW_COST) * outputs)
@@ -75,14 +75,15 @@ class Bench:
             self.n_rows < n_rows
         )
 
-    def seconds(self, trial: Trial) -> float:
-        """About how long the trial's fits would take here."""
+    @property
+    def scale(self) -> float:
+        """The time that a fit takes here, over its time in the search."""
         here, there = (sum(len(train) for train, _ in splits) for splits in (self.splits, self.run.splits))
-        return trial.fit_seconds * here / there
+        return here / there
 
-    def best_affordable(self, trials: Iterable[Trial]) -> Trial:
-        """The best of the trials that are quick enough, or else the quickest."""
-        return min(trials, key=lambda trial: (max(self.seconds(trial), RECIPE_SECONDS), trial.loss))
+    def best_affordable(self, trials: Iterable[Trial], n_runs: float) -> Trial:
+        """The best of the trials that there is time to run so often, or else the quickest."""
+        return min(trials, key=lambda trial: (max(n_runs * self.scale * trial.seconds, SECONDS), trial.loss))
 
     def encode(self, splits: Sequence[Split]) -> Folds:
         return gather(self.table, [encode_fold(self.table, split, self.run.splits) for split in splits])

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from autoimb.estimate import Estimate
 from autoimb.report.findings import Findings
-from autoimb.report.validation import ClassView, against_rest, reliability
+from autoimb.report.validation import ClassView, reliability
 from autoimb.report.words import metric_name, quoted, short
 
 #: Okabe and Ito's colours, which readers who are colour-blind can tell apart.
@@ -34,7 +34,7 @@ def precision_recall(ax: Axes, views: Sequence[ClassView]) -> None:
     for view, colour in zip(views, PALETTE, strict=False):
         label = "No skill" if view is views[0] else None
         ax.axhline(view.share, color=colour if len(views) > 1 else GREY, label=label, **_NO_SKILL)
-    _finish(ax, "Recall: share of the class that is found", "Precision: share of alerts that are right")
+    _finish(ax, "Recall: share of the class that is found", "Precision: share of alerts right")
     _legend(ax)
 
 
@@ -50,8 +50,8 @@ def _curves(ax: Axes, views: Sequence[ClassView], x: str, y: str, style: str) ->
         start = view.curve[y][0] if y == "precision" else 0
         points = np.append(0, view.curve[x]), np.append(start, view.curve[y])
         ax.plot(*points, color=colour, drawstyle=style, label=_plain(quoted(view.name, NAME_LENGTH // 2 + 2)))
-        label = "Chosen point" if view is views[0] else None
-        ax.plot(view.rate(x), view.rate(y), "o", color=colour, mec="black", ms=8, zorder=3, label=label)
+        ax.plot(view.rate(x), view.rate(y), "o", color=colour, mec="black", ms=8, zorder=3)
+    ax.plot([], [], "o", color=BLUE if len(views) == 1 else GREY, mec="black", label="Chosen point")
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     _as_percent(ax.xaxis, ax.yaxis)
 
@@ -68,14 +68,11 @@ def threshold(ax: Axes, view: ClassView, chosen: float | None) -> None:
 
 
 def calibration(ax: Axes, found: Findings, view: ClassView) -> None:
-    before, after = (
-        np.maximum(reliability(sample), LEAST_PROBABILITY)
-        for sample in (against_rest(found.raw_sample, view.code), view.sample)
-    )
-    ax.plot(*before, "s-", color=ORANGE, ms=4, linewidth=1, label="Before")
-    ax.plot(*after, "o-", color=BLUE, ms=5, label="After")
-    shown = np.append(before, after)
-    ends = min(shown[shown > LEAST_PROBABILITY].min(), 0.1) / 2, 1.3
+    bands = np.array(reliability(view.sample, found.raw_sample.proba[view.code]))
+    ends = max(bands[bands > 0].min(initial=0.1) / 2, LEAST_PROBABILITY), 1.3
+    before, after, observed = np.maximum(bands, ends[0])  # A band with no rare row sits on the edge.
+    ax.plot(before, observed, "s-", color=ORANGE, ms=6, linewidth=1, mfc="none", label="Before")
+    ax.plot(after, observed, "o-", color=BLUE, ms=4, label="After")
     ax.plot(ends, ends, color=GREY, label="Perfect", **_NO_SKILL)
     ax.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
     _as_percent(ax.xaxis, ax.yaxis)
@@ -133,7 +130,7 @@ def search_progress(ax: Axes, found: Findings) -> None:
     metric, trials = found.run.options.metric, found.run.trials
     done = np.array([(at, t.score) for at, t in enumerate(trials, 1) if t.state == "complete"]).T
     best = metric.sign * np.maximum.accumulate(metric.sign * done[1])
-    ax.plot(*done, "o", color=GREY, ms=4, alpha=0.6, label="Trial")
+    ax.plot(*done, "o", color=GREY, ms=4, alpha=0.7, zorder=3, label="Trial")
     ax.step(
         np.append(done[0], len(trials)), np.append(best, best[-1]), where="post", c=BLUE, label="Best so far"
     )
@@ -154,7 +151,7 @@ def _whisker(ax: Axes, row: int, estimate: Estimate, marker: str, colour: str) -
 def _name_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.set_yticks(range(len(names)), names)
     ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     ax.grid(False, axis="y")
     ax.spines["left"].set_visible(False)
 

@@ -59,7 +59,7 @@ class Findings:
 
     @cached_property
     def views(self) -> list[ClassView]:
-        """The rare class; of several classes, then the others from the smallest up, if they were validated."""
+        """The rare class first. Of several classes, the others that were validated follow, smallest first."""
         sample = self.sample
         codes = [
             sample.rare,
@@ -88,7 +88,7 @@ class Findings:
         return done[analysis]
 
     def _adjusted(self, sample: Sample, positions: Array) -> Sample:
-        """With the prevalence and the cost columns of this copy of the model, which the run knows nothing of."""
+        """With the prevalence and the cost columns of this copy of the model, which the run lacks."""
         table, prior = self.run.table, self.pipeline.parts[2].calibrator.prior
         costs = {
             name: table.costs[name][positions]

@@ -12,7 +12,7 @@ from autoimb.errors import InputError
 from autoimb.estimate import Estimate
 from autoimb.folds import Fold, encode_rows, gather
 from autoimb.recipe import train
-from autoimb.report.bench import RECIPE_SECONDS, Bench, interval, mean_precision, weightings
+from autoimb.report.bench import SECONDS, Bench, interval, mean_precision, weightings
 from autoimb.steps import Blending
 
 #: Of more columns, only those that move the probabilities most are measured.
@@ -81,7 +81,7 @@ def column_importance(bench: Bench) -> Importance:
 def _affordable_part(bench: Bench) -> tuple[Blend, float]:
     """The heaviest member, and as many of the next as there is time for."""
     blend = bench.run.blend
-    is_kept = np.cumsum([bench.seconds(trial) for trial in blend.trials]) <= 2 * RECIPE_SECONDS
+    is_kept = bench.scale * np.cumsum([trial.fit_seconds for trial in blend.trials]) <= SECONDS
     is_kept[0] = True
     return Blend.of(blend.trials, blend.weights * is_kept), float(blend.weights @ is_kept)
 

@@ -14,7 +14,7 @@ from autoimb.splits import deal
 
 #: Each fold's training rows are dealt into eight parts. A size is the mean of two draws, for less luck.
 PARTS = 8
-DRAWS = {1: ([0], [4]), 2: ([0, 1], [4, 5]), 4: ([0, 1, 2, 3], [4, 5, 6, 7]), 8: (range(PARTS),)}
+DRAWS = (([0], [4]), ([0, 1], [4, 5]), ([0, 1, 2, 3], [4, 5, 6, 7]), (list(range(PARTS)),))
 #: The fewest rows outside its largest class that a part may train on.
 LEAST_ROWS = 2
 
@@ -31,7 +31,8 @@ class Learning:
 
 
 def learning_curve(bench: Bench) -> Learning:
-    recipe = bench.best_affordable(t for t in bench.run.trials if t.state == "complete").recipe
+    n_runs = sum(len(parts) for draws in DRAWS for parts in draws) / PARTS
+    recipe = bench.best_affordable((t for t in bench.run.trials if t.state == "complete"), n_runs).recipe
     y, sizes = bench.table.y, _sizes(bench)
 
     def validate(splits: Sequence[Split]) -> Sample:
@@ -58,7 +59,7 @@ def _sizes(bench: Bench) -> list[list[list[Split]]]:
         for train, valid in bench.splits
     ]
     sizes: list[list[list[Split]]] = []
-    for draws in reversed(DRAWS.values()):
+    for draws in reversed(DRAWS):
         size = [[(train[np.isin(part, parts)], valid) for train, part, valid in dealt] for parts in draws]
         if not all(_can_learn(y[train]) for draw in size for train, _ in draw):
             break

@@ -43,7 +43,7 @@ _TEMPLATES.filters |= {
     "figure": figure,
     "printable": printable,
     "metric": words.metric_name,
-    **{f.__name__: f for f in (words.percent, words.quoted, words.short, words.signed, words.span)},
+    **{f.__name__: f for f in (words.percent, words.quoted, words.short, words.signed)},
     "count": "{:,.0f}".format,
 }
 

@@ -18,7 +18,7 @@ from autoimb.resamplers import RESAMPLERS, most_ratio
 from autoimb.sample import Sample
 from autoimb.trial import Trial
 
-NOTHING = "Nothing"
+NOTHING, OVERSAMPLING = "Nothing", "Oversampling"
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ class Rebalancing:
     ranking: Comparison
     #: Why a remedy could not be tried.
     failures: Mapping[str, str]
+    oversampled: Trial | None
 
 
 def try_remedies(bench: Bench) -> Remedies:
@@ -78,7 +79,7 @@ def try_remedies(bench: Bench) -> Remedies:
         NOTHING: (plain, _at_true_shares(folds, bench)),
         "Class weights": (replace(plain, class_weight=1.0), folds),
         "Undersampling": (replace(plain, resampler=RESAMPLERS["random_under"], ratio=1.0), folds),
-        "Oversampling": (replace(plain, resampler=RESAMPLERS["smote"], ratio=most_ratio(folds.shape)), folds),
+        OVERSAMPLING: (replace(plain, resampler=RESAMPLERS["smote"], ratio=most_ratio(folds.shape)), folds),
     }
     trials = bench.map("comparing remedies", lambda job: bench.cross_validate(*job), list(jobs.values()))
     completed(trials[0])
@@ -89,7 +90,8 @@ def try_remedies(bench: Bench) -> Remedies:
 def _plain_recipe(bench: Bench) -> Recipe:
     """A good learner of the search's that does not rebalance by itself, with its remedies taken off."""
     trials = [t for t in bench.run.trials if t.state == "complete" and not t.recipe.learner.balances]
-    recipe = bench.best_affordable(trials).recipe if trials else Recipe(LEARNERS["linear"])
+    n_runs = 3 + len(bench.table.labels)  # Oversampling multiplies the rows by up to the classes.
+    recipe = bench.best_affordable(trials, n_runs).recipe if trials else Recipe(LEARNERS["linear"])
     return Recipe(recipe.learner, recipe.settings)
 
 
@@ -111,11 +113,13 @@ def compare(remedies: Remedies, metric: Metric, adjust: Callable[[Sample, Array]
     weights = weightings(samples[NOTHING])
     untuned, tuned, ranking = {}, {}, {}
     for name, sample in samples.items():
-        untuned[name] = of_decisions.measure(sample, uncalibrated(trials[name]).argmax(axis=0), weights)
+        # Calibration would undo a remedy. Without one it only undoes shrinkage, which would flatter the rest.
+        proba = sample.proba if name == NOTHING else uncalibrated(trials[name])
+        untuned[name] = of_decisions.measure(sample, proba.argmax(axis=0), weights)
         decisions = _cross_decided(of_decisions, choose_rule(of_decisions, sample), sample)
         tuned[name] = of_decisions.measure(sample, decisions, weights)
         ranking[name] = of_scores.measure(sample, decisions, weights)
-    rule = "Tuned threshold" if remedies.blank.is_binary else "Tuned decision weights"
+    rule = "Tuned threshold" if remedies.blank.is_binary else "Tuned rule"
     tuning_alone = {rule: tuned.pop(NOTHING)}
     return Rebalancing(
         remedies.learner,
@@ -123,9 +127,10 @@ def compare(remedies: Remedies, metric: Metric, adjust: Callable[[Sample, Array]
         _against_first(
             "Each remedy alone", of_decisions, {NOTHING: untuned[NOTHING]} | tuning_alone | untuned
         ),
-        _against_first(f"On top of the {rule.lower()}", of_decisions, tuning_alone | tuned),
+        _against_first("On top of tuning", of_decisions, tuning_alone | tuned),
         _against_first("Whatever the decision rule", of_scores, ranking),
         {name: trial.reason for name, trial in remedies.trials.items() if name not in trials},
+        trials.get(OVERSAMPLING),
     )
 
 

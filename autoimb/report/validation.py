@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from autoimb.arrays import Array, Proba, divide, log, softmax
+from autoimb.arrays import Array, Proba, log, softmax
 from autoimb.decision import counts_by_threshold, thresholds
 from autoimb.metrics import AveragePrecision, RocAuc
 from autoimb.metrics.base import Counts
@@ -16,7 +16,7 @@ from autoimb.trial import Trial
 #: Thresholds kept for each of three spacings: by rank, by rows flagged and by rows caught.
 POINTS = 150
 #: Bands of a reliability curve, and the rows of the class that each should expect.
-MOST_BANDS, BAND_ROWS = 8, 12
+LEAST_BANDS, MOST_BANDS, BAND_ROWS = 3, 7, 6
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Tally:
         """A cell (`tp`, `fp`, `fn`, `tn`) or one of `RATES`."""
         if name in RATES:
             return Rate(name).of_counts(self.counts)
-        return np.maximum(cells(self.counts)[name][self.counts.rare], 0)
+        return np.asarray(cells(self.counts)[name][self.counts.rare]).clip(min=0)
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class ClassView:
             cost.losses(sample, np.full(len(sample), code)) * sample.weight / sample.weight.sum()
             for code in (1 - self.code, self.code)
         )
-        return np.maximum(passing.sum() + self.sample.sweep(1, flagging - passing)[self.kept], 0)
+        return np.asarray(passing.sum() + self.sample.sweep(1, flagging - passing)[self.kept]).clip(min=0)
 
 
 def against_rest(sample: Sample, code: int) -> Sample:
@@ -106,16 +106,21 @@ def uncalibrated(trial: Trial) -> Proba:
     return softmax((log(trial.proba) - trial.calibrator.offsets[:, None]) / trial.calibrator.slope)
 
 
-def reliability(sample: Sample) -> tuple[Array, Array]:
-    """The mean risk and the share of rare rows, in bands of risk that each hold some rare rows.
+def reliability(sample: Sample, raw_risk: Array) -> tuple[Array, Array, Array]:
+    """For each band of risk: the mean risk before and after calibration, and the share of rare rows.
 
-    Bands of equal width or of equal rows would spend all but one on rows with nothing to find.
+    Bands hold like amounts of doubt, as bands of equal rows would spend all but one on rows with nothing to
+    find. The lowest is halved while it can be, since it spans several powers of ten.
     """
-    is_rare = sample.y == sample.rare
-    n_bands = int(np.clip(is_rare.sum() // BAND_ROWS, 2, MOST_BANDS))
-    # The first band is split again, as it spans most of the rows and several powers of ten.
-    levels = np.append(1 / (4 * n_bands), np.arange(1, n_bands) / n_bands)
-    band = np.searchsorted(np.quantile(sample.risk[is_rare], levels), sample.risk)
-    mass = np.bincount(band, sample.weight)
-    said, found = (divide(np.bincount(band, sample.weight * part), mass) for part in (sample.risk, is_rare))
-    return said[mass > 0], found[mass > 0]
+    is_rare, order = sample.y == sample.rare, np.argsort(sample.risk)
+    doubt = np.cumsum((sample.weight * sample.risk * (1 - sample.risk))[order]) / sample.grain(is_rare)
+    n_bands = int(np.clip(doubt[-1] // BAND_ROWS, LEAST_BANDS, MOST_BANDS))
+    levels = doubt[-1] * np.arange(1, n_bands) / n_bands
+    halves = levels[0] / 2 ** np.arange(MOST_BANDS, 0, -1)
+    edges = sample.risk[order[doubt.searchsorted(np.append(halves[halves >= BAND_ROWS], levels))]]
+    band = np.unique(edges.searchsorted(sample.risk), return_inverse=True)[1]
+    before, after, found = (
+        np.bincount(band, sample.weight * part) / np.bincount(band, sample.weight)
+        for part in (raw_risk, sample.risk, is_rare)
+    )
+    return before, after, found

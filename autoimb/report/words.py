@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from autoimb.card import Member
 from autoimb.estimate import Estimate, figure
 from autoimb.metrics import Metric
 from autoimb.metrics.constrained import Constrained
@@ -36,9 +37,9 @@ def quoted(name: str, most: int = 60) -> str:
 
 
 def percent(share: float) -> str:
-    """Whole numbers, but never 0% or 100% for a share that is neither."""
-    nearest_end = min(share, 1 - share)
-    decimals = 0 if nearest_end < 1e-9 else int(np.clip(-np.floor(np.log10(nearest_end)) - 1, 0, 5))
+    """Two digits, and as many more as keep a share from reading as 100% when it is not."""
+    room = min(share, 10 * (1 - share))
+    decimals = 0 if room < 1e-9 else int(np.clip(-np.floor(np.log10(room)) - 1, 0, 5))
     return f"{share:.{decimals}%}"
 
 
@@ -66,10 +67,15 @@ def joined(items: Sequence[str]) -> str:
 
 def headline(found: Findings) -> str:
     view = found.views[0]
+    if not found.sample.is_binary:
+        worst = min(found.views, key=lambda one: one.rate("recall"))
+        recall = float(np.mean([one.rate("recall") for one in found.views]))
+        least = f"; {quoted(worst.name)} is the hardest, at {percent(worst.rate('recall'))}"
+        return f"The model finds {percent(recall)} of each class on average{least * (recall < 1)}."
     if not view.rate("alerts"):
         return f"The model flags no row as {quoted(view.name)}."
     return (
-        f"The model finds {percent(view.rate('recall'))} of the {quoted(view.name)} rows, and "
+        f"The model finds {percent(view.rate('recall'))} of the rows labelled {quoted(view.name)}, and "
         f"{percent(view.rate('precision'))} of its alerts are right."
     )
 
@@ -113,6 +119,14 @@ def on_learning(found: Findings) -> str:
 def on_importance(found: Findings) -> str:
     clear = [quoted(name) for name, loss in found.importance.losses.items() if loss.low > 0]
     return f"The model leans most on {joined(clear[:3])}." if clear else "No single column clearly matters."
+
+
+def settings(member: Member) -> str:
+    return ", ".join(
+        f"{name} {value:.3g}" if isinstance(value, float) else short(f"{name} {value}")
+        for name, value in member.params.items()
+        if name not in ("learner", "resampler", "ratio", "class_weight")
+    )
 
 
 def mean_risk(sample: Sample, code: int) -> str:

@@ -17,7 +17,7 @@
     const [fn, tn] = [rare - tp, others - fp];
     const rule = threshold === null ? "The model’s rule" : `Threshold ${digits(threshold)}`;
     const texts = {
-      setting: rule + (isOwnRule && threshold !== null ? ", the model’s own" : ""),
+      setting: rule + (isOwnRule && threshold !== null ? " (chosen)" : ""),
       "class-name": name,
       tp: count(tp),
       fp: count(fp),
