@@ -49,9 +49,7 @@ _SHAPES = [
         rf"{_LONG_YEAR}-(?P<m>\d\d)",
     )
 ]
-_ISO_SHAPE = re.compile(
-    r"(?:[12]\d{3}|9999|0001)(?:-\d\d-\d\d|\d{4}(?=T))(?:[T ][\d:]{4,8}(?:\.\d+)?(?:Z|[+-][\d:]+)?)?"
-)
+_ISO_SHAPE = re.compile(r"\d{4}(?:-[01]\d-[0-3]\d|\d{4}(?=T))(?:[T ][\d:]{4,8}(?:\.\d+)?(?:Z|[+-][\d:]+)?)?")
 _DAY_AND_MONTH = re.compile(r"%d\W+%m|%m\W+%d")
 _STARTS_WITH_EITHER = r"(?:[A-Za-z]+,? )?\d\d?[-/.] ?\d"
 #: pandas also takes a bare year for ISO 8601.

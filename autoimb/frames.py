@@ -1,5 +1,6 @@
 """Whatever a user passes as rows, as a pandas frame or a sparse matrix, and its columns by name."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -68,6 +69,11 @@ def match_names(wanted: Iterable[object], names: Sequence[str]) -> list[int | No
     for name in exact.keys() - set(asked):
         loose[name_key(name)] = None if name_key(name) in loose else exact[name]
     return [exact[name] if name in exact else loose.get(name_key(name)) for name in asked]
+
+
+def natural_order(name: str) -> list[int | str]:
+    """A key for sorting that puts x2 before x10."""
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d{1,18})", name))]
 
 
 def find_column(name: object, names: Sequence[str], purpose: str) -> int:

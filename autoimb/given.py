@@ -27,6 +27,8 @@ class Given:
     y: Array
     weight: Array | None = None
     groups: Array | None = None
+    #: The groups as the user named them, for the user's own splitter.
+    group_values: Array | None = None
     #: Seconds since 1970, or the user's own numbers if not `has_dates`.
     times: Array | None = None
     has_dates: bool = False
@@ -87,6 +89,7 @@ def read_given(
         codes,
         weight=None if weights is None else read_weights(weights),
         groups=None if group_ids is None else read_groups(group_ids),
+        group_values=None if group_ids is None else group_ids.to_numpy(),
         times=None if moments is None else _read_times(moments, has_dates, date_format),
         has_dates=has_dates,
         time_column=_twin(rows, moments),

@@ -1,6 +1,5 @@
 """The columns that a model reads, and the one conversion of a user's rows into arrays."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
@@ -16,7 +15,7 @@ from autoimb.cells import date_parts, epoch_seconds, factorize, number_key, to_n
 from autoimb.dates import parse_dates, read_few
 from autoimb.errors import InputError, listing
 from autoimb.frames import as_rows, column_names, match_names
-from autoimb.spelling import MAYBE_MISSING, category_key, name_key
+from autoimb.spelling import MAYBE_MISSING, category_key
 
 Kind = Literal["number", "category", "date", "duration", "text"]
 
@@ -57,6 +56,8 @@ class Column:
     date_format: str | None = None
     #: For a number that came as float32 or float16, that type: its digits in a file are only near its value.
     precision: str | None = None
+    #: Its place among the features, which its place in the table has no bearing on.
+    rank: int = 0
 
     @property
     def level_names(self) -> list[str]:
@@ -122,8 +123,7 @@ class Schema(Stored):
 
     @cached_property
     def by_kind(self) -> dict[str, list[Column]]:
-        """In the order of their names, so that the order of a table's columns cannot change the model."""
-        columns = sorted(self.columns, key=_natural_order)
+        columns = sorted(self.columns, key=lambda column: column.rank)
         kinds = ("number", "date", "duration", "category", "text")
         return {kind: [column for column in columns if column.kind == kind] for kind in kinds}
 
@@ -174,8 +174,9 @@ class Schema(Stored):
         matrix = sparse.csr_array(rows, copy=True)
         matrix.sum_duplicates()
         cells = np.nan_to_num(matrix.data.astype(np.float64)).clip(-_LARGEST_SPARSE, _LARGEST_SPARSE)
-        matrix.data = cells.astype(np.float32)
-        return Values(np.empty((matrix.shape[0], 0)), [], [matrix])
+        # Of the two classes, only this one narrows 64-bit indices, which some solvers refuse.
+        narrow = sparse.csr_matrix((cells.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
+        return Values(np.empty((matrix.shape[0], 0)), [], [sparse.csr_array(narrow)])
 
     def _plain_numbers(self, frame: pd.DataFrame, cells: Array | None, positions: Array) -> Array:
         if cells is not None:
@@ -226,12 +227,6 @@ class Schema(Stored):
             kind: np.array([found[column.name] for column in columns], dtype=np.intp)
             for kind, columns in self.by_kind.items()
         }
-
-
-def _natural_order(column: Column) -> list[int | str]:
-    """Puts x2 before x10."""
-    pieces = re.split(r"(\d{1,18})", name_key(column.name))
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
 
 
 def _numbers_of(frame: pd.DataFrame, positions: Array, names: Sequence[str]) -> Array:

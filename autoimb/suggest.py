@@ -18,7 +18,11 @@ def doubt(proba: Proba) -> Array:
 
 def shortlist(proba: Proba, n: int) -> Array:
     """The rows that the model is least sure of, the most doubtful first."""
-    return np.argsort(-doubt(proba), kind="stable")[: 2 * SHORTLIST * n]
+    doubts, most = doubt(proba), 2 * SHORTLIST * n
+    order = np.argsort(-doubts, kind="stable")
+    # The first row of each score joins them, or many equal rows could fill the list.
+    is_first = np.diff(doubts[order], prepend=np.inf) != 0
+    return np.asarray(order[np.union1d(np.arange(len(order))[:most], np.flatnonzero(is_first)[:most])])
 
 
 def pick_varied(X: Matrix, n: int) -> Array:

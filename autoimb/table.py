@@ -12,11 +12,12 @@ from autoimb.arrays import Array, spaced
 from autoimb.cells import epoch_seconds, factorize
 from autoimb.copies import Compared, find_copies
 from autoimb.errors import InputError, listing
-from autoimb.frames import column_names, find_column
+from autoimb.frames import column_names, find_column, natural_order
 from autoimb.given import Given, read_costs
 from autoimb.kinds import REPEATING_ID, ROW_ID, Hints, Kinds, find_kinds, may_recur
 from autoimb.labels import MAX_CLASSES, Labels, find_rare
 from autoimb.schema import Schema, Values
+from autoimb.spelling import name_key
 from autoimb.thinning import row_limit, thin
 
 #: Rows enough to tell which columns are row ids.
@@ -158,7 +159,13 @@ def _schema(given: Given, kinds: Kinds) -> Schema:
         raise InputError(
             f"No column is left to learn from ({reasons or 'all are empty'}). Add columns that vary."
         )
-    return Schema(tuple(kinds.columns), given.names, tuple(given.helpers), given.named, is_sparse)
+    # Ranked by name, so that the order of a table's columns cannot change the model.
+    ordered = sorted(
+        (column.name for column in kinds.columns), key=lambda name: natural_order(name_key(name))
+    )
+    ranks = {name: rank for rank, name in enumerate(ordered)}
+    columns = tuple(replace(column, rank=ranks[column.name]) for column in kinds.columns)
+    return Schema(columns, given.names, tuple(given.helpers), given.named, is_sparse)
 
 
 def _notes(given: Given, is_copy: Array, y: Array, labels: Labels) -> list[str]:

@@ -72,7 +72,7 @@ SAME_TABLE = {
     "windows line ends": CLEAN.replace("\n", "\r\n"),
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
-    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,,\n"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n\n"),
     "rows of spaces": CLEAN.replace("\n", "\n  \n"),
     "spaces": CLEAN.replace(",", " , ").replace("Paris ,  ", "Paris, "),
     "tabs": SEMICOLONS.replace(";", "\t"),
@@ -275,6 +275,13 @@ def test_a_late_word_among_numbers_is_named_and_nothing_is_rewritten(read):
         assert read(text)["a"] == ["1.50"] * 300 + ["about 2"]
     with pytest.raises(InputError, match=r"'a' holds 'about 2' in line 303.*not a number"):
         read(text, {"a": "number"})
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_bare_separators_are_a_row_within_the_table_but_not_below_it(read):
+    with pytest.warns(AutoImbWarning, match="empty rows from line 105"):
+        assert read("a,b\n1,x\n" + ",\n" * 100 + "\n2,y\n" + ",\n" * 100)["a"] == [1, *[None] * 100, 2]
+    assert read("a,b\n,\n") == {"a": [None], "b": [None]}
 
 
 def test_a_row_of_totals_is_left_out_with_a_warning(read):

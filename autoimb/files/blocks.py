@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from autoimb.files.cells import TEXT, may_hold, stripped, without_empty_rows
+from autoimb.files.cells import TEXT, may_hold, stripped
 from autoimb.files.layout import Layout
 from autoimb.files.parallel import map_ahead
 from autoimb.files.records import TextFile
@@ -78,7 +78,7 @@ def _parse(layout: Layout, numbered_block: tuple[int, bytes]) -> pa.RecordBatch:
     columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table]
     if b'"' in block and any(_is_misquoted(cells, layout) for cells in columns):
         raise Irregular
-    return without_empty_rows(pa.record_batch(list(map(stripped, columns)), layout.names))
+    return pa.record_batch(list(map(stripped, columns)), layout.names)
 
 
 def _check_utf8(block: bytes) -> None:

@@ -50,12 +50,6 @@ def stripped(cells: pa.Array) -> pa.Array:
     return cells if np.count_nonzero(empty) == cells.null_count else pc.if_else(empty, None, cells)
 
 
-def without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    if not all(column.null_count for column in batch.columns):
-        return batch
-    return batch.filter(np.logical_or.reduce([np.asarray(column.is_valid()) for column in batch.columns]))
-
-
 def batches_of(rows: Iterable[Sequence[str]], names: list[str]) -> Iterator[pa.RecordBatch]:
     """Rows of equal width as batches of stripped cells."""
     rows = iter(rows)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -32,22 +33,40 @@ class Grid:
 
 
 def body_of(grid: Grid) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """Each batch with the position of its first row: at least one batch, and no closing row of totals."""
+    """Each batch with the position of its first row: at least one batch, and nothing below the table."""
     start, last = 0, None
     for batch in grid.batches():
         if last is None or not len(last):
             last = batch
-        elif len(batch) > 2:
+        elif _n_used(batch) > 2:
             yield start, last
             start, last = start + len(last), batch
         else:
-            # A row of totals is told from the rows above it.
+            # A row of totals is told from the rows above it, and empty rows by what follows them.
             last = pa.Table.from_batches([last, batch]).combine_chunks().to_batches()[0]
-    if last is not None and not grid.typed and _ends_with_totals(last):
-        place = grid.place(start + len(last) - 1)
+    last = no_rows(grid.names) if last is None else last
+    yield start, last if grid.typed else _without_footer(last, grid, start)
+
+
+def _n_used(batch: pa.RecordBatch) -> int:
+    """The rows down to the last that holds anything."""
+    if not all(column.null_count for column in batch.columns):
+        return len(batch)
+    is_used = np.logical_or.reduce([np.asarray(column.is_valid()) for column in batch.columns])
+    return int(np.flatnonzero(is_used).max(initial=-1)) + 1
+
+
+def _without_footer(batch: pa.RecordBatch, grid: Grid, start: int) -> pa.RecordBatch:
+    """Spreadsheets leave bare separators below a table. Within it, they are a row of missing values."""
+    if len(grid.names) > 1 and 0 < (n_used := _n_used(batch)) < len(batch):
+        message = f"The empty rows from {grid.place(start + n_used)} to the end are left out."
+        warnings.warn(message, AutoImbWarning, stacklevel=2)
+        batch = batch[:n_used]
+    if _ends_with_totals(batch):
+        place = grid.place(start + len(batch) - 1)
         warnings.warn(f"The row of totals in {place} is left out.", AutoImbWarning, stacklevel=2)
-        last = last[:-1]
-    yield start, no_rows(grid.names) if last is None else last
+        batch = batch[:-1]
+    return batch
 
 
 def _ends_with_totals(batch: pa.RecordBatch) -> bool:

@@ -13,6 +13,7 @@ from autoimb.files.cells import BATCH_CELLS, TEXT, stripped
 from autoimb.files.grid import Grid
 from autoimb.files.header import unique_names
 from autoimb.files.source import Source
+from autoimb.frames import natural_order
 
 #: pandas' name for an index that had none.
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -23,7 +24,7 @@ _BUFFER_BYTES = 2**20
 def parquet_grid(source: Source) -> Grid:
     try:
         dataset = ds.dataset(source.path, format="parquet", partitioning="hive")
-        parts = sorted(dataset.get_fragments(), key=lambda part: _natural_order(part.path))
+        parts = sorted(dataset.get_fragments(), key=lambda part: natural_order(part.path))
         schemas = [dataset.schema, *(part.physical_schema for part in parts)]
         schema = pa.unify_schemas(schemas, promote_options="permissive")
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
@@ -37,11 +38,6 @@ def parquet_grid(source: Source) -> Grid:
     names = unique_names(field.name for field in fields)
     batches = partial(_batches, parts, fields, names)
     return Grid(names, batches, place=lambda row: f"row {row + 1} of {source.name}", typed=True)
-
-
-def _natural_order(path: str) -> list[int | str]:
-    """Puts part.2 before part.10."""
-    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", path)]
 
 
 def _batches(parts: list[ds.Fragment], fields: list[pa.Field], names: list[str]) -> Iterator[pa.RecordBatch]:

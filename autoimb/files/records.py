@@ -42,7 +42,7 @@ def numbered_rows(file: TextFile, layout: Layout) -> Iterator[tuple[int, list[st
         if width == 1:
             records = _with_gaps_as_rows(records)
         for line, row in records:
-            if width > 1 and not any(map(str.strip, row)):
+            if len(row) != width and not any(map(str.strip, row)):
                 continue
             if len(row) != width:
                 raise InputError(
