@@ -1,16 +1,24 @@
-"""Trials on a Dask cluster. Importing this module imports Dask."""
+"""Trials on a Dask cluster.
+
+The scheduler imports this module too. It gets jobs as bytes, so it need not stall to import the learners.
+"""
 
 import asyncio
+import pickle
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import cloudpickle
 from distributed import Client, SchedulerPlugin, WorkerPlugin, get_worker
 
 from autoimb.errors import InputError, SearchError
 from autoimb.threads import no_warnings, one_core
-from autoimb.trial import Job, Problem, Trial, run_trial
+
+if TYPE_CHECKING:
+    from autoimb.trial import Job, Problem, Trial
 
 CONNECT_SECONDS = 4
 WORKER_SECONDS = 30
@@ -22,7 +30,7 @@ class _Holder(WorkerPlugin):  # type: ignore[misc]
     Dask would drop its spare copies of scattered data between trials, and send them again.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: "Problem") -> None:
         self.problem = problem
 
 
@@ -49,9 +57,23 @@ def open_client(scheduler: str) -> Iterator[Any]:
         ) from error
     try:
         _wait_for_worker(client, scheduler)
-        yield client
+        with _still_connected(client, scheduler):
+            yield client
     finally:
         client.close()
+
+
+@contextmanager
+def _still_connected(client: Any, scheduler: str) -> Iterator[None]:
+    """Without its scheduler, a search fails in many ways or ends early. Name the one cause."""
+    try:
+        yield
+    finally:
+        if client.status != "running":
+            raise SearchError(
+                f"Lost the Dask scheduler at {scheduler}. Start it and rerun: with storage (--storage), "
+                "the search resumes."
+            )
 
 
 def _wait_for_worker(client: Any, scheduler: str) -> None:
@@ -63,20 +85,23 @@ def _wait_for_worker(client: Any, scheduler: str) -> None:
         ) from None
 
 
-def share(client: Any, problem: Problem) -> str:
-    """Send the problem to each worker once. Returns the name that they know it by."""
+def share(client: Any, problem: "Problem") -> Callable[["Job"], Future["Trial"]]:
+    """Send the problem to each worker once. Returns the way to start a trial of it."""
     name = f"autoimb-{uuid.uuid4().hex}"
     try:
         client.register_plugin(_Sweeper(name, client.id), name)
         client.register_plugin(_Holder(problem), name)
     except Exception as error:
         raise SearchError(
-            f"The cluster could not take the table ({type(error).__name__}: {error}). Install the same release "
-            "of autoimb on the scheduler and on every worker."
+            f"The cluster could not take the table ({type(error).__name__}: {error}). Install the same "
+            "release of autoimb on the scheduler and on every worker."
         ) from error
-    return name
+    executor = client.get_executor(pure=False)
+    return lambda job: executor.submit(_run_on_worker, name, cloudpickle.dumps(job))
 
 
-def run_on_worker(name: str, job: Job) -> Trial:
+def _run_on_worker(name: str, job: bytes) -> "Trial":
+    from autoimb.trial import run_trial
+
     with one_core(), no_warnings():
-        return run_trial(get_worker().plugins[name].problem, job)
+        return run_trial(get_worker().plugins[name].problem, pickle.loads(job))

@@ -288,7 +288,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if "pipeline_" not in vars(self):
             return dict(super()._repr_mimebundle_(**options))
-        return {"text/plain": self.summary(), "text/html": self._repr_html_()}
+        return {"text/plain": self.summary(), "text/html": str(self._repr_html_())}
 
     def _repr_html_(self) -> str | None:
         return f"<pre>{html.escape(self.summary())}</pre>" if "pipeline_" in vars(self) else None

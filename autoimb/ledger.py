@@ -1,10 +1,12 @@
 """The Optuna study and its trials, kept in step with each other and with any storage."""
 
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import optuna
+from optuna.study import StudyDirection
 from optuna.trial import FixedTrial, FrozenTrial, TrialState
 
 from autoimb.calibration import Calibrator
@@ -16,7 +18,7 @@ from autoimb.trial import OUT_OF_TIME, Problem, Trial, scored
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 #: The fields of a trial that are stored as they are.
-_KEPT = ("state", "reason", "seconds", "fit_seconds", "cost", "counts")
+_KEPT = ("state", "reason", "seconds", "fit_seconds", "cost", "counts", "trust")
 
 
 class Ledger:
@@ -24,7 +26,7 @@ class Ledger:
         self, space: SearchSpace, problem: Problem, storage: Storage | None = None, journal: Any = None
     ) -> None:
         self.space, self.problem, self.storage = space, problem, storage
-        direction = "maximize" if problem.metric.greater_is_better else "minimize"
+        direction = StudyDirection.MAXIMIZE if problem.metric.greater_is_better else StudyDirection.MINIMIZE
         self.study = optuna.create_study(
             storage=journal, study_name=STUDY_NAME, direction=direction, load_if_exists=True
         )
@@ -73,6 +75,8 @@ class Ledger:
 
 
 def _is_finished(found: FrozenTrial) -> bool:
-    """A trial that a kill, Ctrl-C or the clock cut off has not been tried, and does not count."""
+    """A trial that was cut off by a kill, Ctrl-C, the clock or a lost scheduler does not count."""
     result = found.user_attrs.get("result")
-    return bool(result and _STATES[result["state"]] == found.state and result["reason"] != OUT_OF_TIME)
+    if not result or _STATES[result["state"]] != found.state:
+        return False
+    return not result["reason"].startswith((OUT_OF_TIME, CancelledError.__name__))

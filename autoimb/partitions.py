@@ -1,14 +1,17 @@
 """Thin a table that may not fit in memory where it lies: a Dask DataFrame, or a folder of Parquet files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from autoimb.arrays import Array
+from autoimb.atomic import StrPath
 from autoimb.errors import InputError
 from autoimb.frames import column_names, find_column
 from autoimb.labels import read_labels
@@ -26,7 +29,7 @@ def _is_dask(value: Any) -> bool:
     return hasattr(value, "map_partitions")
 
 
-def read_folder(folder: str | os.PathLike[str]) -> Any:
+def read_folder(folder: StrPath) -> Any:
     if not Path(folder).is_dir():
         raise InputError(
             f"{str(folder)!r} is not a folder of Parquet files. Read a single file into a frame first."
@@ -37,13 +40,21 @@ def read_folder(folder: str | os.PathLike[str]) -> Any:
         raise InputError(
             "A folder of Parquet files needs Dask. Install autoimb with its extra: autoimb[dask]."
         ) from error
+    for part in filter(Path.is_file, Path(folder).rglob("[!._]*.parquet")):
+        with _reading(part):  # Dask would come to a damaged part late, and not name it.
+            pq.read_metadata(part)
+    # Else Dask turns truth values, dates and decimals into text wherever pandas holds them as objects.
+    with _reading(folder), dask.config.set({"dataframe.convert-string": False}):
+        return dask.dataframe.read_parquet(str(folder))
+
+
+@contextmanager
+def _reading(path: StrPath) -> Iterator[None]:
     try:
-        # Else Dask turns truth values, dates and decimals into text wherever pandas holds them as objects.
-        with dask.config.set({"dataframe.convert-string": False}):
-            return dask.dataframe.read_parquet(str(folder))
+        yield
     except (OSError, ValueError) as error:
         raise InputError(
-            f"Cannot read {str(folder)!r} as Parquet: {error}. Keep only Parquet files in it."
+            f"Cannot read {str(path)!r} as Parquet: {error}. Keep only whole Parquet files in the folder."
         ) from error
 
 

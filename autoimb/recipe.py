@@ -29,7 +29,7 @@ class Recipe:
     settings: Settings = field(default_factory=dict)
     resampler: Resampler = RESAMPLERS["none"]
     resampler_settings: Settings = field(default_factory=dict)
-    #: Rows of a smaller class over rows of the largest, after resampling; None if the resampler has no use for it.
+    #: Rows of a smaller class over rows of the largest, after resampling; None if it has no meaning.
     ratio: float | None = None
     #: A power from 0 (no weights) to 1 (balanced), or a weight for each class.
     class_weight: float | Sequence[float] = 0.0

@@ -70,7 +70,9 @@ def read_inputs(X: Any, y: Any, per_row: Sequence[Any], options: Options, client
         if isinstance(options.cv, Iterable):
             raise InputError("A partitioned table's rows have no positions to list in cv. Pass a splitter.")
         X, (y, *per_row), stands_for = thin_partitions(X, [y, *per_row], options.reading, client)
-    return replace(read_given(X, y, *per_row, date_format=options.reading.date_format), stands_for=stands_for)
+    weight, groups, timestamps = per_row
+    given = read_given(X, y, weight, groups, timestamps, options.reading.date_format)
+    return replace(given, stands_for=stands_for)
 
 
 def search(plan: Plan, clock: Clock, storage: Storage | None, client: Any, verbose: int) -> Ledger:

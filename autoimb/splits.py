@@ -118,7 +118,7 @@ def from_splitter(splitter: Any, X: Any, y: Array, groups: Array | None, kept: A
 
 
 def within(splits: Sequence[Split], rows: Array) -> list[Split]:
-    """The splits cut down to some rows, as positions among those. An inner split thus obeys the outer rules."""
+    """The splits cut down to some rows, as positions among those. Inner splits thus obey the same rules."""
     index = pd.Index(rows)
     cut = [(index.get_indexer(train), index.get_indexer(valid)) for train, valid in splits]
     cut = [(np.unique(train[train >= 0]), np.unique(valid[valid >= 0])) for train, valid in cut]

@@ -1,4 +1,4 @@
-"""Keep finished trials on disk: an Optuna journal, and beside it a folder of their out-of-fold predictions."""
+"""Keep finished trials on disk: an Optuna journal, and a folder of their out-of-fold predictions."""
 
 import io
 import json
@@ -56,8 +56,8 @@ class Storage:
         except (OSError, ValueError, TypeError, KeyError):
             pass
         raise InputError(
-            f"{str(self.path)!r} is not an autoimb storage, or its folder {self.folder.name!r} is gone. It is "
-            "left as it is. Put that folder beside it, or pass another path."
+            f"{str(self.path)!r} is not an autoimb storage, or its folder {self.folder.name!r} is gone. "
+            "It is left as it is. Put that folder beside it, or pass another path."
         )
 
     def _study_name(self) -> Any:
@@ -94,8 +94,8 @@ class Storage:
     def _check_identity(self, stored: Mapping[str, str], identity: Mapping[str, str]) -> None:
         if differ := [name for name, digest in identity.items() if stored.get(name) != digest]:
             raise InputError(
-                f"The storage {str(self.path)!r} was made for other {' and '.join(differ)}, and is left as it "
-                "is. Pass the same as then to resume it, or another path to start anew."
+                f"The storage {str(self.path)!r} was made for other {' and '.join(differ)}, and is left as "
+                "it is. Pass the same as then to resume it, or another path to start anew."
             )
 
     def _drop_torn_line(self) -> None:
@@ -114,8 +114,8 @@ class Storage:
             return np.asarray(np.load(self.folder / f"{number}.npy"))
         except (OSError, ValueError, EOFError) as error:
             raise InputError(
-                f"Cannot read trial {number} in {str(self.folder)!r}: {error}. Restore that folder, or pass another "
-                "storage path to start anew."
+                f"Cannot read trial {number} in {str(self.folder)!r}: {error}. Restore that folder, or "
+                "pass another storage path to start anew."
             ) from error
 
 

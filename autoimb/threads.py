@@ -63,7 +63,7 @@ def one_core() -> Iterator[None]:
 
 
 class _Pool(Executor):
-    """Daemon threads. `ThreadPoolExecutor` would hold the process open for a learner that cannot be stopped."""
+    """Daemon threads, as `ThreadPoolExecutor` holds the process open for a learner that never returns."""
 
     def __init__(self, n_threads: int) -> None:
         self._tasks: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
@@ -96,7 +96,7 @@ class _Pool(Executor):
 
 @contextmanager
 def threads(n_jobs: int) -> Iterator[Executor]:
-    """A pool in which each task uses one core. Leaving it does not wait for a learner that cannot be stopped."""
+    """A pool in which each task uses one core. Leaving it waits for no task."""
     with one_core():
         pool = _Pool(n_jobs)
         try:

@@ -64,7 +64,7 @@ class Sampler(BaseEstimator):  # type: ignore[misc]
 
 @dataclass(eq=False, repr=False)
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A learner with its settings and class weights. It is not calibrated, and predicts the likeliest class."""
+    """A learner with its settings and class weights. Uncalibrated, it predicts the likeliest class."""
 
     learner: Learner
     settings: Mapping[str, Any] = field(default_factory=dict)

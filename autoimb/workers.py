@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from autoimb.errors import InputError
-from autoimb.threads import threads
+from autoimb.threads import one_core, threads
 from autoimb.trial import Job, Problem, Trial, run_trial
 
 __all__ = ["Workers", "connect", "open_workers", "threads"]
@@ -34,11 +33,11 @@ def connect(scheduler: str | None) -> AbstractContextManager[Any]:
 
 @contextmanager
 def open_workers(problem: Problem, n_jobs: int, client: Any = None) -> Iterator[Workers]:
-    with threads(n_jobs) as pool:
-        if client is None:
-            yield Workers(partial(pool.submit, run_trial, problem), lambda: n_jobs)
-            return
-        from autoimb.cluster import run_on_worker, share
+    if client is None:
+        with threads(n_jobs) as pool:
+            yield Workers(lambda job: pool.submit(run_trial, problem, job), lambda: n_jobs)
+        return
+    from autoimb.cluster import share
 
-        submit = partial(client.get_executor(pure=False).submit, run_on_worker, share(client, problem))
-        yield Workers(submit, lambda: sum(client.nthreads().values()))
+    with one_core():  # The driver's own sums then round as they do beside local threads.
+        yield Workers(share(client, problem), lambda: sum(client.nthreads().values()))

@@ -28,7 +28,7 @@ from tests.conftest import fit_quietly, mixed_table, quick
 REPEATS = "Repeated rows fall into other folds than one weighted row does, so calibration differs."
 EXCUSED = {
     "check_classifiers_train": "predict follows the tuned decision rule, not the likeliest class.",
-    "check_class_weight_classifiers": "Class weights shape training; calibration then restores the true shares.",
+    "check_class_weight_classifiers": "Weights shape training; calibration restores the true shares.",
     "check_sample_weight_equivalence_on_dense_data": REPEATS,
     "check_sample_weight_equivalence_on_sparse_data": REPEATS,
 }
@@ -152,7 +152,8 @@ from sklearn.datasets import make_classification
 
 X, y = make_classification(200, 6, weights=[0.8], class_sep=0.5, random_state=0)
 options = dict(cv=2, n_jobs=4, verbose=0)
-AutoImbalance(n_trials=len(LEARNERS), learners=LEARNERS, resamplers=RESAMPLERS, **options).fit(X, y).predict(X)
+every = dict(n_trials=len(LEARNERS), learners=LEARNERS, resamplers=RESAMPLERS)
+AutoImbalance(**every, **options).fit(X, y).predict(X)
 AutoImbalance(n_trials=3, learners=["catboost"], **options).fit(X, y).predict(X)
 """
 

@@ -122,7 +122,7 @@ def fit_rusboost(
 
 
 def majority_chunks(y: Array, n_chunks: int, seed: int) -> list[Array]:
-    """Rows for each model: all the smaller classes, and a part of the largest, of sizes 1 : 2 : 3 and so on."""
+    """Rows for each model: the smaller classes, and a part of the largest, of sizes 1 : 2 : 3 and so on."""
     is_majority = y == np.bincount(y).argmax()
     shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(is_majority))
     ends = np.cumsum(np.arange(1, n_chunks + 1))
@@ -158,7 +158,7 @@ def fit_majority_subclasses(
 
 
 def fit_anomaly(task: Task, _: Sequence[None], max_samples: int = 256) -> Iterator[Model]:
-    """An isolation forest of the largest class. The sooner a row is isolated, the likelier any other class."""
+    """An isolation forest of the largest class. The sooner a row is isolated, the likelier the others."""
     majority = np.bincount(task.y).argmax()
     usual = task.y == majority
     forest = IsolationForest(

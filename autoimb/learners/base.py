@@ -79,7 +79,7 @@ def seeded(estimator: Any, seed: int) -> Any:
 
 
 def check_template(name: object, template: Any, space: object, methods: Sequence[str]) -> None:
-    """Refuse a user's part that could only fail. It needs one of the methods; a function is taken on trust."""
+    """Refuse a user's part that could only fail. Unless it is a function, it needs one of the methods."""
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"A learner's or resampler's first argument is its name, not {name!r}.")
     if not isinstance(space, Mapping):
