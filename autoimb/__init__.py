@@ -11,7 +11,7 @@ from autoimb.errors import AutoImbError, AutoImbWarning, InputError, SearchError
 from autoimb.version import __version__
 
 if TYPE_CHECKING:
-    from autoimb import metrics
+    from autoimb import metrics, plots
     from autoimb.estimator import AutoImbalance
     from autoimb.learners.base import Learner
     from autoimb.persistence import load
@@ -30,6 +30,7 @@ __all__ = [
     "__version__",
     "load",
     "metrics",
+    "plots",
 ]
 
 _HOMES = {
@@ -42,8 +43,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "metrics":
-        return import_module("autoimb.metrics")
+    if name in ("metrics", "plots"):
+        return import_module(f"autoimb.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'autoimb' has no attribute {name!r}")
     return getattr(import_module(f"autoimb.{_HOMES[name]}"), name)

@@ -16,7 +16,7 @@ from autoimb.sample import Sample
 #: labels alone sits on a lucky spike.
 EXPECTED_SHARE = 0.75
 #: Standard errors by which a constraint must hold; from `benchmarks/simulate.py`.
-CAUTION = 1.645
+CAUTION = 1.8
 #: The logs of the decision weights tried for each class, the mildest first.
 LOG_WEIGHTS = np.linspace(-6, 6, 61)
 PASSES = 2

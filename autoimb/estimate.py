@@ -18,9 +18,9 @@ DRAWS, SCORER_DRAWS = 100, 30
 RULE_PARTS = 5
 #: Leaving rows out of each choice is too harsh, as it also gives every model fewer rows than the final one
 #: has. This much of the plain out-of-fold score makes up for that; from `benchmarks/simulate.py`.
-PLAIN_SHARE = 0.3
+PLAIN_SHARE = 0.2
 #: Choices made on the same rows add noise that a bootstrap of fixed predictions cannot see.
-WIDEN = 1.1
+WIDEN = 1.15
 
 
 @dataclass(frozen=True)

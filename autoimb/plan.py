@@ -94,7 +94,8 @@ def make_plan(given: Given, options: Options) -> Plan:
 
 def _split(given: Given, table: Table, options: Options, gap: float) -> tuple[list[Split], str]:
     if options.cv is not None and not isinstance(options.cv, Integral):
-        splits = from_splitter(options.cv, given.rows, given.y, given.groups, table.positions)
+        labels = given.classes[given.y]
+        splits = from_splitter(options.cv, given.rows, labels, given.group_values, table.positions)
         return splits, f"{len(splits)} folds of your splitter"
     splits = make_splits(table.y, options.cv, options.seed, table.groups, table.times, gap)
     rules = ["trained on the past"] * (table.times is not None) + ["groups kept whole"] * (

@@ -1,6 +1,6 @@
 """From the chosen blend to the fitted pipeline: refit, calibrate, decide, estimate."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,9 +87,8 @@ def ship(choice: Choice, refitted: Refit, plan: Plan, method: str) -> tuple[Fitt
     blending = Blending(names, refitted.models, [trial.calibrator for trial in blend.trials], blend.weights)
     calibrator = fit_calibrator(blend.proba, blank.y, blank.weight, plan.options.calibration)
     left_out = choice.unchosen if len(blend.trials) == len(choice.blend.trials) else blend.proba
-    plain, unchosen = (
-        blank.scored(calibrator.apply(p)) for p in _pooled(plan, blending, blend.proba, left_out)
-    )
+    plain = blank.scored(calibrator.apply(_pooled(plan, blending, blend.proba)))
+    unchosen = blank.scored(calibrator.apply(left_out))
     members = [
         Member(name, float(weight), _plain(trial.recipe.params))
         for name, weight, trial in zip(names, blend.weights, blend.trials, strict=True)
@@ -112,7 +111,7 @@ def ship(choice: Choice, refitted: Refit, plan: Plan, method: str) -> tuple[Fitt
     return FittedPipeline.assemble(steps, card=card, evidence=evidence, profile=plan.profile), plain
 
 
-def _pooled(plan: Plan, blending: Blending, *out_of_fold: Proba) -> Iterator[Proba]:
+def _pooled(plan: Plan, blending: Blending, out_of_fold: Proba) -> Proba:
     """Give common equal rows the one score that the final model gives them.
 
     Each fold scores them differently, so a threshold could seem to take part of what is all or nothing.
@@ -127,10 +126,9 @@ def _pooled(plan: Plan, blending: Blending, *out_of_fold: Proba) -> Iterator[Pro
     final = (
         blending.proba(X[positions[is_common][first]]) if len(first) else np.empty((plan.rows.n_classes, 0))
     )
-    for proba in out_of_fold:
-        pooled = proba.astype(np.float64)
-        pooled[:, is_common] = final[:, which]
-        yield pooled
+    pooled = out_of_fold.astype(np.float64)
+    pooled[:, is_common] = final[:, which]
+    return pooled
 
 
 def _amounts(plan: Plan) -> tuple[np.ndarray, list[str]]:
