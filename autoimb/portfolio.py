@@ -61,6 +61,13 @@ CORE = [
     _entry("random_forest", 0, 0.2, 3),
     _entry("catboost", 24, 0.08, 0.25, 6, 3.0, 1.0),
 ]
+#: With this many rare rows, deep trees pay, and these go in among the first of the core.
+MANY_RARE_ROWS = 500
+DEEP = [
+    _entry("xgboost", 0, 0.08, 0.5, 8, 1.0, 2.0, 0.8),
+    _entry(*_XGBOOST),
+    _entry("lightgbm", 0, 0.07, 0.4, 60, 20, 2.0, 0.9, False),
+]
 #: Every other method once, so that each gets a fair try.
 REST = [
     _entry("balanced_random_forest", 0.3, 1, 3.0),
@@ -90,7 +97,10 @@ REST = [
 
 def portfolio(space: SearchSpace, named_learners: bool, named_resamplers: bool) -> list[Entry]:
     """The entries that this space allows. Whatever the user named is tried before anything is tried twice."""
-    entries = [entry for entry in CORE + REST if LEARNERS[entry.learner] == space.learners.get(entry.learner)]
+    core = CORE
+    if space.shape.smallest >= MANY_RARE_ROWS:
+        core = [CORE[0], DEEP[0], CORE[1], *DEEP[1:], *(entry for entry in CORE[2:] if entry not in DEEP)]
+    entries = [entry for entry in core + REST if LEARNERS[entry.learner] == space.learners.get(entry.learner)]
     if named_learners:
         first_of = {entry.learner: entry for entry in reversed(entries)}
         firsts = [first_of.get(name) or Entry({"learner": name, **_PLAIN}) for name in space.learners]

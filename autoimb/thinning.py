@@ -6,8 +6,8 @@ from autoimb.arrays import Array
 
 #: No table is thinned below this many rows, whatever the budget.
 MIN_ROWS = 6_000
-#: Rows times columns that a second of budget can search; from the benchmark's four largest tables.
-CELLS_PER_SECOND = 130_000
+#: Rows times columns to search on, and more for each second of budget; from the benchmark's largest tables.
+CELLS, CELLS_PER_SECOND = 400_000, 160_000
 #: Each row costs about as much as this many columns, whatever its width.
 ROW_COST = 12
 MAX_ROWS = 1_000_000
@@ -15,7 +15,7 @@ MAX_ROWS = 1_000_000
 
 def row_limit(seconds: float, n_columns: int) -> int:
     """How many rows a search of this length should work on."""
-    return int(np.clip(CELLS_PER_SECOND * seconds / (n_columns + ROW_COST), MIN_ROWS, MAX_ROWS))
+    return int(np.clip((CELLS + CELLS_PER_SECOND * seconds) / (n_columns + ROW_COST), MIN_ROWS, MAX_ROWS))
 
 
 def keep_shares(counts: Array, limit: int) -> Array:

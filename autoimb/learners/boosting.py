@@ -137,7 +137,7 @@ LEARNERS = [
         oblique(fit_lightgbm),
         _COMMON
         | {
-            "num_leaves": (3, 64, "log"),
+            "num_leaves": (3, 128, "log"),
             "min_child_samples": (2, 100, "log"),
             "reg_lambda": (0.01, 30.0, "log"),
             "subsample": (0.5, 1.0),
@@ -152,7 +152,7 @@ LEARNERS = [
         oblique(fit_xgboost),
         _COMMON
         | {
-            "max_depth": (2, 9),
+            "max_depth": (2, 11),
             "min_child_weight": (0.05, 10.0, "log"),
             "reg_lambda": (0.1, 30.0, "log"),
             "subsample": (0.5, 1.0),
