@@ -1,5 +1,6 @@
 """The Optuna study and its trials, kept in step with each other and with any storage."""
 
+from collections.abc import Mapping
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
@@ -43,25 +44,33 @@ class Ledger:
         asked = self.study.ask()
         return asked, self.space.recipe(asked)
 
-    def tell(self, asked: optuna.Trial, trial: Trial) -> None:
-        """The state is written last, so a trial that counts as finished is stored whole."""
+    def keep(self, asked: optuna.Trial, trial: Trial) -> None:
+        """Store a result, its predictions first. The search hears of it only once it is told."""
+        if "result" in asked.user_attrs:
+            return
         result = {name: getattr(trial, name) for name in _KEPT}
-        is_complete = trial.state == "complete"
-        if is_complete:
+        if trial.state == "complete":
             calibrator = [trial.calibrator.slope, *trial.calibrator.offsets.tolist()]
             result |= {"stage": trial.recipe.stage, "loss": trial.loss, "calibrator": calibrator}
+            result["score"] = float(trial.score)
             if self.storage:
                 self.storage.save(asked.number, trial.proba)
         asked.set_user_attr("result", result)
-        self.study.tell(asked, trial.score if is_complete else None, _STATES[trial.state])
+
+    def tell(self, asked: optuna.Trial, trial: Trial) -> None:
+        self.keep(asked, trial)
+        self._close(asked.number, asked.user_attrs["result"])
         self.trials.append(replace(trial, number=asked.number))
 
+    def _close(self, number: int, result: Mapping[str, Any]) -> None:
+        self.study.tell(number, result.get("score"), _STATES[result["state"]])
+
     def _close_unfinished(self) -> None:
-        """Trials that a kill left waiting or running have no result, and do not count."""
+        """Tell what a kill left waiting or running: its result if that was kept, else a failure."""
         for _ in self.study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
             self.study.ask()
         for found in self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
-            self.study.tell(found.number, state=TrialState.FAIL)
+            self._close(found.number, found.user_attrs.get("result", {"state": "failed"}))
 
     def _restore(self, found: FrozenTrial) -> Trial:
         result = found.user_attrs["result"]
@@ -77,6 +86,4 @@ class Ledger:
 def _is_finished(found: FrozenTrial) -> bool:
     """A trial that was cut off by a kill, Ctrl-C, the clock or a lost scheduler does not count."""
     result = found.user_attrs.get("result")
-    if not result or _STATES[result["state"]] != found.state:
-        return False
-    return not result["reason"].startswith((OUT_OF_TIME, CancelledError.__name__))
+    return bool(result and not result["reason"].startswith((OUT_OF_TIME, CancelledError.__name__)))

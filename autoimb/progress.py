@@ -53,8 +53,6 @@ def open_progress(metric: str, clock: Clock, n_trials: int | None, verbose: int)
     if not (verbose and is_watched()):
         yield Progress(metric, clock, n_trials, verbose)
         return
-    layout = "{percentage:3.0f}%|{bar:10}| {desc}"
-    with tqdm(
-        total=1, desc="starting", bar_format=layout, leave=False, miniters=0, dynamic_ncols=True
-    ) as bar:
+    layout = {"bar_format": "{percentage:3.0f}%|{bar:10}| {desc}", "dynamic_ncols": True, "leave": False}
+    with tqdm(total=1, desc="starting", miniters=0, mininterval=0, **layout) as bar:
         yield Progress(metric, clock, n_trials, verbose, bar)

@@ -3,6 +3,8 @@
 import datetime
 import decimal
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -147,3 +149,23 @@ def test_a_part_that_is_damaged_is_named(tmp_path):
     (tmp_path / "part.2.parquet").write_text("a,b")
     with pytest.raises(InputError, match=r"part\.2\.parquet"):
         linear().fit(tmp_path, "label")
+
+
+def test_reading_a_folder_leaves_pandas_and_dask_as_they_were(tmp_path):
+    """In a new process, which has not imported Dask yet."""
+    code = """
+import sys, pandas as pd
+from autoimb import AutoImbalance
+
+def state():
+    return pd.Series(["a"]).dtype, pd.get_option("future.infer_string"), pd.get_option("mode.string_storage")
+
+before = state()
+model = AutoImbalance(n_trials=1, verbose=0).fit(sys.argv[1], "label")
+assert state() == before
+assert sys.modules["dask"].config.get("dataframe.convert-string") is None
+assert [type(label) for label in model.classes_] == [str, str]
+"""
+    write_parts(known_risks(3_000, seed=0)[0], tmp_path)
+    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

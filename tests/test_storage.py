@@ -3,6 +3,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -48,9 +49,10 @@ def contents(folder):
 
 
 def finished(path):
-    """The complete and pruned trials, as Optuna alone reads them."""
+    """The trials that have a result, as Optuna alone reads them."""
     study = optuna.load_study(study_name="autoimb", storage=JournalStorage(JournalFileBackend(str(path))))
-    return {t.number: (t.params, t.value) for t in study.trials if t.state.name in ("COMPLETE", "PRUNED")}
+    results = [(trial, trial.user_attrs.get("result")) for trial in study.trials]
+    return {trial.number: (trial.params, result.get("score")) for trial, result in results if result}
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -101,6 +103,23 @@ def test_a_kill_after_any_line_or_within_one_loses_and_repeats_nothing(path, run
         assert len(runs) == 3 - len(before)
         assert len({str(trial.recipe.params) for trial in model.run_.trials}) == 3
         assert finished(path) == finished(path) | before
+
+
+def test_a_trial_that_waits_for_an_earlier_one_is_stored_already(path, monkeypatch, runs):
+    release, ticks, at_kill = threading.Event(), iter(range(200)), []
+    learners = [Learner("slow", lambda: release.wait(120) and LogisticRegression()), "linear"]
+
+    def watch(*_):
+        if not release.is_set() and (finished(path) or next(ticks, None) is None):
+            at_kill.append(path.read_bytes())
+            release.set()
+
+    monkeypatch.setattr(Progress, "show", watch)
+    search(path, 2, learners=learners, n_jobs=2)
+    path.write_bytes(at_kill[0])
+    runs.clear()
+    search(path, 2, learners=learners)
+    assert [recipe.learner.name for recipe in runs] == ["slow"]
 
 
 @pytest.mark.parametrize("delay", [0.0, 0.13])
