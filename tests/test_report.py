@@ -17,7 +17,7 @@ from autoimb.report.bench import Bench
 from autoimb.report.findings import Findings
 from autoimb.report.rebalancing import try_remedies
 from autoimb.report.validation import reliability, uncalibrated
-from autoimb.report.words import percent
+from autoimb.report.words import on_learning, percent
 from tests.conftest import fit_quietly, mixed_table, quick
 
 UNKNOWN = "This could not be measured."
@@ -62,9 +62,10 @@ def test_the_page_leads_with_the_answer_and_has_every_section(known, tmp_path):
     assert f"The model finds {caught / (caught + missed):.0%} of the rows labelled “True”" in text[:200]
     assert f"Expected F1 {known.estimate_.value:.3f}" in text
     assert "The model leans most on “x0”." in text
-    assert "No remedy clearly beat the tuned threshold alone" in text
+    assert re.search(r"Did rebalancing help\? Not?\b", text)
     assert re.search(r"written out Change in the log-odds of 'True': \+\S+ x0 from", text)
     assert "linear + smote to 1" in text
+    assert "having none" not in text
     assert UNKNOWN not in text
     assert (tmp_path / "report.html").stat().st_size < 1_000_000
 
@@ -140,15 +141,17 @@ def test_a_lower_cost_counts_as_better(known):
 
 def test_a_large_table_is_thinned_and_doing_nothing_keeps_the_true_shares(monkeypatch):
     monkeypatch.setattr(bench, "MOST_ROWS", 1500)
+    monkeypatch.setattr(bench, "ENOUGH_ROWS", 100)
     X, y, _ = known_risk(8000)
     small = Bench.of(linear(X, y).run_, 3, 0)
+    assert "1,500 rows weighted to stand for 8,000" in small.scope
+    assert sum(y[valid].sum() for _, valid in small.splits) == y.sum()
     remedies = try_remedies(small)
-    assert len(remedies.blank) == 1500
-    assert remedies.blank.y.sum() == y.sum()
+    assert remedies.is_rough
+    assert remedies.blank.y.sum() == 100
     assert remedies.blank.shares[1] == pytest.approx(y.mean())
     raw = uncalibrated(remedies.trials["Nothing"])[1]
     assert np.average(raw, weights=remedies.blank.weight) == pytest.approx(y.mean(), rel=0.15)
-    assert "1,500 rows weighted to stand for 8,000" in small.scope
 
 
 def test_the_learning_curve_tells_a_starved_model_from_a_sated_one(known):
@@ -158,8 +161,14 @@ def test_the_learning_curve_tells_a_starved_model_from_a_sated_one(known):
     assert starved.gain.low > 0.03
     sated = findings(known).learning
     assert abs(sated.gain.value) < 0.02
+    assert not sated.is_rough
     n_rare = 0.8 * known.pipeline_.card.counts[1]
     assert sated.rare_rows == pytest.approx([n_rare / 8, n_rare / 4, n_rare / 2, n_rare], abs=1)
+
+
+def test_a_curve_on_a_sample_of_the_rare_rows_says_that_it_is_rough(monkeypatch):
+    monkeypatch.setattr(bench, "MOST_ROWS", 200)
+    assert on_learning(findings(linear(*known_risk(4000)[:2]))).endswith("a rough guide.")
 
 
 def test_the_learning_curve_keeps_groups_whole_and_trains_on_the_past():
@@ -207,6 +216,8 @@ def test_two_rare_rows_lose_the_extra_fits_but_not_the_report(tmp_path):
     X, _ = mixed_table(60)
     text = text_of(linear(X, np.arange(60) < 2), tmp_path)
     assert text.count(f"{UNKNOWN} Validation has too few rare rows") == 6
+    assert "validation held only 2 of its rows" in text
+    assert "not clearly better than having none" in text
     assert "Leaderboard" in text
 
 

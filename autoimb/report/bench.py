@@ -30,6 +30,8 @@ MOST_FOLDS = 10
 SECONDS = 8.0
 #: With fewer rows outside the largest class, every difference is noise.
 LEAST_RARE_ROWS = 10
+#: No class is thinned below this for the sake of its true share.
+ENOUGH_ROWS = 400
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -46,7 +48,7 @@ class Bench:
 
     @classmethod
     def of(cls, run: Run, n_columns: int, verbose: int) -> "Bench":
-        table, splits = run.table, run.splits[spaced(len(run.splits), MOST_FOLDS)]
+        table, splits = run.table, _some_splits(run)
         counts = np.bincount(table.y[np.unique(np.concatenate([valid for _, valid in splits]))])
         if (n_rare := counts.sum() - counts.max()) < LEAST_RARE_ROWS:
             raise InputError(
@@ -55,10 +57,30 @@ class Bench:
             )
         outputs = 1 if len(table.labels) == 2 else len(table.labels)
         limit = CELLS * FOLDS / (len(splits) * (n_columns + ROW_COST) * outputs)
-        is_kept, stands_for = _capped(table.y, int(np.clip(limit, LEAST_ROWS, MOST_ROWS)), run.options.seed)
-        splits = usable([(train[is_kept[train]], valid[is_kept[valid]]) for train, valid in splits], table.y)
-        thinned = replace(table, stands_for=table.stands_for * stands_for)
-        return cls(run, thinned, splits, int(is_kept.sum()), verbose)
+        return cls._thinned(
+            run, _capped(np.bincount(table.y), int(np.clip(limit, LEAST_ROWS, MOST_ROWS))), verbose
+        )
+
+    @classmethod
+    def _thinned(cls, run: Run, quotas: Array, verbose: int) -> "Bench":
+        y = run.table.y
+        shuffled, is_kept = (
+            np.random.default_rng(run.options.seed).permutation(len(y)),
+            np.zeros(len(y), bool),
+        )
+        for code, quota in enumerate(quotas):
+            is_kept[shuffled[y[shuffled] == code][:quota]] = True
+        splits = [(train[is_kept[train]], valid[is_kept[valid]]) for train, valid in _some_splits(run)]
+        table = replace(run.table, stands_for=run.table.stands_for * np.bincount(y)[y] / quotas[y])
+        return cls(run, table, usable(splits, y), int(quotas.sum()), verbose)
+
+    def in_proportion(self) -> "Bench":
+        """About as many rows, with the classes as near their true shares as leaves enough of each."""
+        counts = np.bincount(self.table.y)
+        true = np.bincount(self.table.y, self.run.table.stands_for)
+        floor = min(ENOUGH_ROWS, self.n_rows // (2 * len(counts)))
+        quotas = np.maximum(np.round(self.n_rows * true / true.sum()).astype(int), floor)
+        return self._thinned(self.run, np.minimum(quotas, counts), self.verbose)
 
     @property
     def seed(self) -> int:
@@ -101,14 +123,14 @@ class Bench:
             return list(tqdm(pool.map(work, items), title, len(items), leave=False, disable=hidden))
 
 
-def _capped(y: Array, limit: int, seed: int) -> tuple[Array, Array]:
-    """Which rows to keep, at most so many of any class, and how many rows each then stands for."""
-    counts, caps = np.bincount(y), np.arange(1, limit + 1)
-    quotas = np.minimum(counts, caps[np.minimum.outer(caps, counts).sum(axis=1) <= limit].max())
-    shuffled, is_kept = np.random.default_rng(seed).permutation(len(y)), np.zeros(len(y), dtype=bool)
-    for code, quota in enumerate(quotas):
-        is_kept[shuffled[y[shuffled] == code][:quota]] = True
-    return is_kept, counts[y] / quotas[y]
+def _some_splits(run: Run) -> Sequence[Split]:
+    return run.splits[spaced(len(run.splits), MOST_FOLDS)]
+
+
+def _capped(counts: Array, limit: int) -> Array:
+    """The rows to keep of each class, so that only the largest give any up."""
+    caps = np.arange(1, limit + 1)
+    return np.asarray(counts.clip(max=caps[np.minimum.outer(caps, counts).sum(axis=1) <= limit].max()))
 
 
 def completed(trial: Trial) -> Trial:

@@ -17,6 +17,8 @@ PARTS = 8
 DRAWS = (([0], [4]), ([0, 1], [4, 5]), ([0, 1, 2, 3], [4, 5, 6, 7]), (list(range(PARTS)),))
 #: The fewest rows outside its largest class that a part may train on.
 LEAST_ROWS = 2
+#: A recipe is clearly weaker than the best if its loss is this many times as high.
+WEAKER = 1.1
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,19 @@ class Learning:
     scores: Sequence[Estimate]
     #: What the last doubling added.
     gain: Estimate
+    #: Whether a clearly weaker recipe, or a sample of the smaller classes, stood in to save time.
+    is_rough: bool
 
 
 def learning_curve(bench: Bench) -> Learning:
     n_runs = sum(len(parts) for draws in DRAWS for parts in draws) / PARTS
-    recipe = bench.best_affordable((t for t in bench.run.trials if t.state == "complete"), n_runs).recipe
+    trials = [trial for trial in bench.run.trials if trial.state == "complete"]
+    trial = bench.best_affordable(trials, n_runs)
     y, sizes = bench.table.y, _sizes(bench)
 
     def validate(splits: Sequence[Split]) -> Sample:
         folds = bench.encode(splits)
-        return folds.sample(completed(bench.cross_validate(recipe, folds)).proba)
+        return folds.sample(completed(bench.cross_validate(trial.recipe, folds)).proba)
 
     samples = bench.map("drawing the learning curve", validate, [draw for size in sizes for draw in size])
     weights, each = weightings(samples[0]), iter(samples)
@@ -46,8 +51,15 @@ def learning_curve(bench: Bench) -> Learning:
         float(np.mean([(y[train] == bench.table.labels.rare).sum() for draw in size for train, _ in draw]))
         for size in sizes
     ]
-    gain = interval(scores[-1] - scores[-2])
-    return Learning(str(recipe), bench.scope, rare_rows, [interval(score) for score in scores], gain)
+    n_thinned = len(np.unique(y[bench.table.stands_for > 1]))
+    return Learning(
+        str(trial.recipe),
+        bench.scope,
+        rare_rows,
+        [interval(score) for score in scores],
+        gain=interval(scores[-1] - scores[-2]),
+        is_rough=n_thinned > 1 or trial.loss > WEAKER * min(other.loss for other in trials),
+    )
 
 
 def _sizes(bench: Bench) -> list[list[list[Split]]]:

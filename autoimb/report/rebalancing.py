@@ -27,6 +27,8 @@ class Remedies:
 
     learner: str
     scope: str
+    #: Whether it saw under half the rows.
+    is_rough: bool
     trials: Mapping[str, Trial]
     blank: Sample
     positions: Array
@@ -62,8 +64,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Rebalancing:
-    learner: str
-    scope: str
+    remedies: Remedies
     #: Each remedy alone; each with a tuned rule as well; and the quality of the probabilities under each.
     alone: Comparison
     tuned: Comparison
@@ -74,6 +75,8 @@ class Rebalancing:
 
 
 def try_remedies(bench: Bench) -> Remedies:
+    # Were only the majority thinned, doing nothing would take heavy weights, and lose for that reason alone.
+    bench = bench.in_proportion()
     plain, folds = _plain_recipe(bench), bench.encode(bench.splits)
     jobs = {
         NOTHING: (plain, _at_true_shares(folds, bench)),
@@ -84,7 +87,8 @@ def try_remedies(bench: Bench) -> Remedies:
     trials = bench.map("comparing remedies", lambda job: bench.cross_validate(*job), list(jobs.values()))
     completed(trials[0])
     named = dict(zip(jobs, trials, strict=True))
-    return Remedies(plain.learner.name, bench.scope, named, folds.blank, folds.positions)
+    is_rough = 2 * bench.n_rows < sum(bench.run.table.counts)
+    return Remedies(plain.learner.name, bench.scope, is_rough, named, folds.blank, folds.positions)
 
 
 def _plain_recipe(bench: Bench) -> Recipe:
@@ -96,7 +100,7 @@ def _plain_recipe(bench: Bench) -> Recipe:
 
 
 def _at_true_shares(folds: Folds, bench: Bench) -> Folds:
-    """A thinned majority is undersampled already, so doing nothing takes weights that undo it."""
+    """Weights that undo whatever undersampling the thinning has still done."""
     weights = (bench.table.true_weight[train] for train, _ in bench.splits)
     pairs = zip(folds.folds, weights, strict=True)
     return replace(folds, folds=[replace(f, train=replace(f.train, weight=weight)) for f, weight in pairs])
@@ -122,8 +126,7 @@ def compare(remedies: Remedies, metric: Metric, adjust: Callable[[Sample, Array]
     rule = "Tuned threshold" if remedies.blank.is_binary else "Tuned rule"
     tuning_alone = {rule: tuned.pop(NOTHING)}
     return Rebalancing(
-        remedies.learner,
-        remedies.scope,
+        remedies,
         _against_first(
             "Each remedy alone", of_decisions, {NOTHING: untuned[NOTHING]} | tuning_alone | untuned
         ),

@@ -1,6 +1,6 @@
 """The findings in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from autoimb.text import printable
 
 #: A gain in average precision that is not worth doubling the data for.
 SLIGHT_GAIN = 0.02
+#: With fewer rows of a class, its recall is uncertain by twenty points or more.
+FEW_ROWS = 25
+_ROUGH = " To save time this was measured on fewer rows or a simpler learner, so it is a rough guide."
 _METRICS = {
     "f1": "F1",
     "f2": "F2",
@@ -80,6 +83,16 @@ def headline(found: Findings) -> str:
     )
 
 
+def doubts(found: Findings) -> Iterator[str]:
+    """Reasons not to take the headline at its word."""
+    outlook, view, sign = found.pipeline.outlook, found.views[0], found.metric.sign
+    worst = min(sign * outlook.estimate.low, sign * outlook.estimate.high)
+    if worst <= max(sign * baseline for baseline in outlook.baselines.values()):
+        yield f"In {metric_name(found.metric)}, this model is not clearly better than having none."
+    if (n_rows := int(view.sample.y.sum())) < FEW_ROWS:
+        yield f"The figures for {quoted(view.name)} are rough: validation held only {n_rows} of its rows."
+
+
 def in_rows(view: ClassView) -> str:
     """What happens to a round number of rows: enough for ten or more of the class."""
     n_rows = 10 ** max(3, int(np.ceil(np.log10(10 / view.share))))
@@ -99,9 +112,14 @@ def on_rebalancing(found: Findings) -> str:
     moved = f"{metric_name(alone.metric)} from {figure(nothing.score)} to {figure(tuning.score)}"
     chance = ", which may be chance" * (alone.effect(tuning) == "unclear")
     better, worse = (joined(tuned.names(effect) or [""]).lower() for effect in ("better", "worse"))
-    verdict = f"Yes: {better} clearly beat" if better else "No remedy clearly beat"
-    harm = f"; {worse} did worse" if worse else ""
-    return f"{verdict} the {tuning.name.lower()} alone{harm}. Tuning alone took {moved}{chance}."
+    baseline = f"the {tuning.name.lower()} alone"
+    if better:
+        verdict = f"Yes: {better} beat {baseline}" + f"; {worse} did worse" * bool(worse)
+    elif worse:
+        verdict = f"No: nothing clearly beat {baseline}, and {worse} did worse"
+    else:
+        verdict = f"Not clearly. Neither weights nor resampling beat {baseline} by more than chance"
+    return f"{verdict}. Tuning alone took {moved}{chance}.{_ROUGH * found.rebalancing.remedies.is_rough}"
 
 
 def on_learning(found: Findings) -> str:
@@ -112,7 +130,7 @@ def on_learning(found: Findings) -> str:
         verdict = "Probably, yes." if gain.low > 0 else "It is too close to call."
     return (
         f"{verdict} The last doubling of the rows changed average precision by {signed(gain.value)} "
-        f"(95% interval {span(gain)})."
+        f"(95% interval {span(gain)}).{_ROUGH * found.learning.is_rough}"
     )
 
 
