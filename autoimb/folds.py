@@ -54,9 +54,8 @@ class Folds:
 def encode_rows(table: Table, rows: Array, splits: Sequence[Split]) -> tuple[Encoder, Rows]:
     """An encoder that has seen these rows alone, and their encoding."""
     encoded = fit_encoder(table.schema, table.values.take(rows), table.y[rows], within(splits, rows))
-    return encoded.encoder, Rows(
-        encoded.matrix, table.y[rows], table.weight[rows], len(table.labels), encoded.blocks
-    )
+    y, weight, portion = table.y[rows], table.weight[rows], len(rows) / len(table.y)
+    return encoded.encoder, Rows(encoded.matrix, y, weight, len(table.labels), encoded.blocks, portion)
 
 
 def encode_fold(table: Table, split: Split, splits: Sequence[Split]) -> Fold:

@@ -21,7 +21,7 @@ from autoimb.recipe import Rows
 from autoimb.splits import from_splitter, make_splits
 from autoimb.table import Table, read_table
 from autoimb.trial import Problem
-from autoimb.workers import threads
+from autoimb.threads import threads
 
 #: A refit takes longer per row than a fold, and must not be late.
 REFIT_MARGIN = 1.15

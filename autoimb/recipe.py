@@ -21,6 +21,8 @@ class Rows:
     weight: Array
     n_classes: int
     blocks: Sequence[slice] = ()
+    #: Their number over that of the rows that the final model trains on.
+    portion: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Training:
 def train(recipe: Recipe, rows: Rows, seed: int, stop: Callable[[], bool] = bool) -> Training:
     """Resample, weight and start to fit. This is the only way from a recipe to a model."""
     present, codes = np.unique(rows.y, return_inverse=True)
-    task = Task(rows.X, codes, rows.weight, seed, stop)
+    task = Task(rows.X, codes, rows.weight, seed, stop, rows.portion)
     task = resample(recipe.resampler, recipe.ratio or 1.0, recipe.resampler_settings, task, rows.blocks)
     weight = task.weight * _class_weights(recipe.class_weight, task, present)[task.y]
     task = replace(task, weight=weight / weight.mean())

@@ -56,6 +56,7 @@ class Search:
                 # With no clock, trials are told in the order in which they were asked for.
                 awaited = list(self.running)[: 1 if self.clock.budget is None else None]
                 self._collect(wait(awaited, TICK_SECONDS, FIRST_COMPLETED).done)
+                self._keep_waiting()
                 self._show()
         except KeyboardInterrupt:
             self.clock.stopped = True
@@ -158,6 +159,12 @@ class Search:
             self.misses = self.misses + 1 if self.blend is None and trial.state == "failed" else 0
             if trial.state == "complete":
                 self._take_stock()
+
+    def _keep_waiting(self) -> None:
+        """Store the results that wait behind a slower trial, so that a kill cannot lose them."""
+        for future, (asked, _) in self.running.items():
+            if future.done() and not (future.cancelled() or future.exception()):
+                self.ledger.keep(asked, future.result())
 
     def _take_stock(self) -> None:
         """Find the best blend so far, and keep back the time that shipping it would take."""

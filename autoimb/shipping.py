@@ -24,7 +24,7 @@ from autoimb.recipe import train
 from autoimb.sample import Sample
 from autoimb.steps import Blending, Calibration, Decision, Encoding
 from autoimb.trial import Trial
-from autoimb.workers import threads
+from autoimb.threads import threads
 
 #: Equal rows are pooled if they are this share of the table, or if it has no more than `FEW_PATTERNS` kinds.
 COMMON_PATTERN, FEW_PATTERNS = 0.01, 64

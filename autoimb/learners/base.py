@@ -47,6 +47,9 @@ class Task:
     seed: int = 0
     #: Whether to give up: a learner then yields what it has.
     stop: Callable[[], bool] = bool
+    #: A fold's share of the rows. A calibrator learnt on folds suits the refit only if both are held back
+    #: alike, so a setting whose effect depends on the number of rows is scaled by this.
+    portion: float = 1.0
 
     @property
     def n_classes(self) -> int:

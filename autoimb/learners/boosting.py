@@ -21,6 +21,12 @@ def _column_share(task: Task, share: float) -> float:
     return float(share * min(1, 2 * MOST_COLUMNS / task.X.shape[1]))
 
 
+def _per_row(task: Task, settings: dict[str, Any]) -> dict[str, Any]:
+    """These penalties weigh against sums over rows."""
+    penalties = settings.keys() & {"reg_lambda", "l2_leaf_reg", "min_child_weight"}
+    return settings | {name: settings[name] * task.portion for name in penalties}
+
+
 def _n_trees(task: Task, rounds: int) -> int:
     return rounds if task.n_classes == 2 else rounds * task.n_classes
 
@@ -48,7 +54,7 @@ def fit_lightgbm(
         "num_threads": 1,
         "seed": task.seed,
         "verbose": -1,
-        **settings,
+        **_per_row(task, settings),
     }
     booster = lightgbm.Booster(params, lightgbm.Dataset(task.X, task.y, weight=task.weight, params=params))
     depth, done = np.log2(settings.get("num_leaves", 31)), 0
@@ -74,7 +80,7 @@ def fit_xgboost(
         "seed": task.seed,
     }
     rows = xgboost.DMatrix(task.X, task.y, weight=task.weight, nthread=1)
-    booster, done = xgboost.Booster(params | settings, [rows]), 0
+    booster, done = xgboost.Booster(params | _per_row(task, settings), [rows]), 0
     for rounds in stages:
         while done < rounds and not (done and task.stop()):
             booster.update(rows, done)
@@ -104,7 +110,7 @@ def fit_catboost(
         "thread_count": 1,
         "allow_writing_files": False,
         "logging_level": "Silent",
-        **settings,
+        **_per_row(task, settings),
     }
     rows = catboost.Pool(task.X.copy(order="F"), task.y, weight=task.weight, thread_count=1)
     booster, done = None, 0

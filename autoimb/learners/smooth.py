@@ -32,7 +32,7 @@ def _logistic_path(task: Task, features: Array, strengths: Sequence[float]) -> I
     model = LogisticRegression(warm_start=True, max_iter=step, tol=2e-3 * task.shares.min())
     for strength in strengths:
         for _ in range(MAX_ITERATIONS // step):
-            model.set_params(C=strength).fit(features, task.y, sample_weight=weight)
+            model.set_params(C=strength / task.portion).fit(features, task.y, sample_weight=weight)
             if model.n_iter_[0] < step or task.stop():
                 break
         coef = model.coef_.T.astype(np.float64)
@@ -111,7 +111,7 @@ def fit_mlp(
     model = MLPClassifier(
         (width,) * layers,
         alpha=alpha,
-        batch_size=min(len(features), max(128, min(512, len(features) // 12))),
+        batch_size=min(len(features), 1 + int(np.clip(len(features) / 12, 160 * task.portion, 640 * task.portion))),
         learning_rate_init=learning_rate,
         random_state=np.random.RandomState(task.seed),
     )
