@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,9 @@ def is_present(key: str) -> bool:
 
 def number_of(cell: Any) -> float:
     """The cell as a number, NaN if it is missing. Raises ValueError if it is neither."""
-    if isinstance(cell, float):
-        return cell
+    if isinstance(cell, str | float | int | np.floating):
+        with suppress(ValueError):
+            return float(cell)
     if not is_present(key := category_key(cell)):
         return np.nan
     if (number := read_number(key, ".")) is None:

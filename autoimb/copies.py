@@ -51,7 +51,7 @@ class Compared:
             columns = iter([_projection(self.rows[at], rng, shuffled)])
         else:
             columns = (_as_numbers(self.rows.iloc[at, position]) for position in self.positions)
-        hashes = np.zeros_like(np.empty(self.rows.shape[0], np.uint64)[at])
+        hashes = np.zeros(self.rows.shape[0], np.uint64)[at]
         for column in chain(columns, (values[at] for values in self.beside)):
             hashes ^= (rng.permutation(column) if shuffled else column).astype(np.float64).view(np.uint64)
             hashes *= _MIX

@@ -69,6 +69,7 @@ class Kinds:
 
 def find_kinds(frame: pd.DataFrame, names: Mapping[int, str], hints: Hints) -> Kinds:
     """Judge the columns at the given positions. No label is looked at."""
+    frame = frame.infer_objects()
     kinds, dtypes = Kinds(), frame.dtypes.tolist()
     numeric = [
         at for at, name in names.items() if dtypes[at].kind in "biuf" and name not in hints.categorical
@@ -102,10 +103,7 @@ def may_recur(column: Column) -> bool:
 
 
 def _precision(dtype: Any) -> str | None:
-    """Arrow's floats are left out, because pandas prints all of their digits."""
-    is_narrow = (
-        dtype.kind == "f" and not isinstance(dtype, pd.ArrowDtype) and getattr(dtype, "itemsize", 8) < 8
-    )
+    is_narrow = dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8
     return f"float{8 * dtype.itemsize}" if is_narrow else None
 
 

@@ -216,6 +216,28 @@ def test_a_command_line_model_scores_a_frame_of_every_kind_identically(run):
     np.testing.assert_allclose(model.predict_risk(X), expected, atol=1e-5)
 
 
+def test_a_model_of_an_array_reads_a_file_by_position(run):
+    X = np.random.default_rng(0).normal(size=(200, 3)).astype("float32")
+    y = X[:, 0] > 1
+    model = fit_quietly(quick(n_trials=1, learners=["linear"]), X, y)
+    model.export("m.joblib")
+    rows = pd.DataFrame(X, columns=["2", "1", "0"])
+    found = run("predict m.joblib -", stdin=rows.to_csv(index=False, sep=";", decimal=",").encode()).frame
+    np.testing.assert_array_equal(found["probability"], model.predict_risk(X))
+    rows = pd.DataFrame(X).add_prefix("x").assign(y=y)[["y", "x0", "x1", "x2"]]
+    result = run("evaluate m.joblib - --target y", stdin=rows.to_csv(index=False).encode())
+    assert result.out == f"{model.evaluate(X, y)}\n"
+    assert "column names" in run("predict m.joblib -", stdin=b"0.5,1.5,2.5\n1,2,3\n").err
+
+
+def test_a_cost_that_is_no_feature_is_read_with_the_decimal_mark_of_the_file(run, table):
+    X = table[0].assign(loss=table[0]["amount"] + 0.001)
+    X.assign(label=table[1]).to_csv("train.csv", index=False, sep=";", decimal=",")
+    run(f"{FIT} --metric cost:fp=5,fn=loss --drop loss")
+    found = run("predict model.joblib train.csv").frame
+    assert found["prediction"].tolist() == load("model.joblib").predict(X).tolist()
+
+
 def test_a_row_with_every_cell_empty_is_still_scored(run, model):
     header = "amount,age,channel,city,is_new,opened\n"
     row = "9.5,40,web,city 1,True,2025-01-05\n"

@@ -92,8 +92,7 @@ def fit(
     if Path(data).is_dir():
         frame, target = tables.read_labelled_folder(data, target)
     else:
-        codes = [*(categorical or []), *(drop or []), *([groups] if groups else [])]
-        as_written = [*codes, *(flags.split(codes) or [])]
+        as_written = [*(categorical or []), *(flags.split(categorical) or [])]
         frame, target = tables.read_labelled(data, Dialect(separator, decimal, encoding), target, as_written)
     model.set_params(
         drop=flags.split(drop, frame.columns), categorical=flags.split(categorical, frame.columns)

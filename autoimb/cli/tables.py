@@ -18,6 +18,7 @@ from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files import Dialect, read_batches, read_table
 from autoimb.frames import column_names, find_column, match_names
 from autoimb.labels import MOST_SPELLINGS
+from autoimb.notation import is_number
 from autoimb.partitions import read_folder
 from autoimb.pipeline import FittedPipeline
 from autoimb.schema import Schema
@@ -30,20 +31,41 @@ _WORDS_FOR_NOTHING = ("none", "nil", "missing")
 
 
 def batches_for(
-    schema: Schema, source: str, dialect: Dialect, others: Sequence[str] = ()
+    model: FittedPipeline, source: str, dialect: Dialect, numbers: Sequence[str] = ()
 ) -> Iterator[pd.DataFrame]:
-    """The file's rows as the model's own column kinds read them. Other columns stay as written.
+    """The file's rows as the model's own column kinds read them.
 
-    `others` are names of further columns that must be numbers.
+    Other columns stay as written, except costs and those named in `numbers`.
     """
+    schema = model.schema
+    kinds = dict.fromkeys([*numbers, *model.outlook.metric.columns], "number")
+    kinds |= schema.kinds if schema.named else {}
+    for batch in read_batches(source, dialect, kinds, infer=not schema.named):
+        looks_like_data = sum(map(is_number, set(batch.columns) - set(schema.given))) > batch.shape[1] / 2
+        if looks_like_data and not schema.named:
+            raise InputError(
+                "The file's first line holds numbers, not names. Add a line of column names above it."
+            )
+        yield narrowed(schema, batch)
+
+
+def rows_for(
+    model: FittedPipeline, source: str, dialect: Dialect, numbers: Sequence[str] = ()
+) -> pd.DataFrame:
+    return pd.concat(batches_for(model, source, dialect, numbers))
+
+
+def narrowed(schema: Schema, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with float32 or float16 in the columns that had it in training."""
     narrow = {column.name: column.precision for column in schema.columns if column.precision}
-    for batch in read_batches(source, dialect, dict.fromkeys(others, "number") | schema.kinds):
-        found = zip(match_names(narrow, batch.columns), narrow.values(), strict=True)
-        yield batch.astype({batch.columns[at]: precision for at, precision in found if at is not None})
-
-
-def rows_for(schema: Schema, source: str, dialect: Dialect, others: Sequence[str] = ()) -> pd.DataFrame:
-    return pd.concat(batches_for(schema, source, dialect, others))
+    is_by_position = not schema.named and rows.shape[1] == len(schema.given)
+    found = zip(
+        match_names(narrow, schema.given if is_by_position else rows.columns), narrow.values(), strict=True
+    )
+    floats = rows.select_dtypes("number").columns
+    return rows.astype(
+        {rows.columns[at]: to for at, to in found if at is not None and rows.columns[at] in floats}
+    )
 
 
 def read_labelled(

@@ -28,7 +28,7 @@ def predict(
 
     out = out and check_output(out, [model, data])
     pipeline = load(model)
-    batches = batches_for(pipeline.schema, data, Dialect(separator, decimal, encoding, date_format))
+    batches = batches_for(pipeline, data, Dialect(separator, decimal, encoding, date_format))
     write_table(predictions(pipeline, batches, keep or []), out)
 
 
@@ -47,7 +47,7 @@ def evaluate(
     as_json: flags.AsJson = False,
 ) -> None:
     """Measure a model on labelled rows."""
-    from autoimb.cli.tables import labelled, print_json, rows_for
+    from autoimb.cli.tables import labelled, narrowed, print_json, rows_for
     from autoimb.files import Dialect
     from autoimb.persistence import load
 
@@ -55,8 +55,10 @@ def evaluate(
     if not (target := target or pipeline.card.target):
         raise InputError("The model's labels had no column name. Name the file's column with --target.")
     dialect = Dialect(separator, decimal, encoding, date_format)
-    frame = rows_for(pipeline.schema, data, dialect, [weight] if weight else [])
-    result = pipeline.evaluate(*labelled(frame, target), weight, groups)
+    frame, target = labelled(rows_for(pipeline, data, dialect, [weight] if weight else []), target)
+    # A model of an array reads by position, and the labels must not take a place.
+    rows = frame if pipeline.schema.named else narrowed(pipeline.schema, frame.drop(columns=target))
+    result = pipeline.evaluate(rows, frame[target], weight, groups)
     print_json(result.to_dict()) if as_json else print(result)
 
 
@@ -106,7 +108,7 @@ def suggest(
 
     out = out and check_output(out, [model, data])
     pipeline = load(model)
-    frame = rows_for(pipeline.schema, data, Dialect(separator, decimal, encoding, date_format))
+    frame = rows_for(pipeline, data, Dialect(separator, decimal, encoding, date_format))
     positions = pipeline.suggest_labels(frame, n)
     rows = frame.iloc[positions]
     results = pd.DataFrame(
@@ -130,9 +132,7 @@ def drift(
     from autoimb.persistence import load
 
     pipeline = load(model)
-    result = pipeline.drift(
-        rows_for(pipeline.schema, data, Dialect(separator, decimal, encoding, date_format))
-    )
+    result = pipeline.drift(rows_for(pipeline, data, Dialect(separator, decimal, encoding, date_format)))
     print_json(result.to_dict()) if as_json else print(result)
 
 

@@ -42,11 +42,17 @@ def read_table(
 
 
 def read_batches(
-    source: str | Path, dialect: Dialect = _UNSPECIFIED, kinds: Mapping[str, str] | None = None
+    source: str | Path,
+    dialect: Dialect = _UNSPECIFIED,
+    kinds: Mapping[str, str] | None = None,
+    infer: bool = False,
 ) -> Iterator[pd.DataFrame]:
-    """Like `read_table` in bounded memory, but a column that `kinds` does not name stays as written."""
+    """Like `read_table` in bounded memory, but a column that `kinds` does not name stays as written.
+
+    With `infer`, such a column is numbers in each batch in which it looks like numbers.
+    """
     with opened(source) as file:
-        columns = Columns.of(_grid(file, dialect, kinds or {}), dialect, kinds or {}, infer=False)
+        columns = Columns.of(_grid(file, dialect, kinds or {}), dialect, kinds or {}, infer)
         for start, batch in body_of(columns.grid):
             values = columns.convert(start, batch)
             frame = pd.DataFrame({name: columns.to_series(name, values[name]) for name in values}, copy=False)
