@@ -21,12 +21,13 @@ from autoimb.workers import Workers
 #: With no clock, this many trials are in flight and are told in order, whatever the number of workers.
 WINDOW = 8
 TICK_SECONDS = 0.05
-#: The share of the budget after which a trial starts no further stage.
-TRIAL_SHARE = 0.25
+#: A trial starts no stage that would take it past these seconds plus this share of the budget.
+TRIAL_SECONDS, TRIAL_SHARE = 0.7, 0.2
 #: The search ends after this many trials of TPE's that have not cut the blend's loss by `LEAST_GAIN`.
 PATIENCE, LEAST_GAIN = 30, 0.003
-#: It also ends after this many proposals in a row that are too slow, or that fail with none complete.
-MOST_MISSES = 6
+#: It also ends after this many of TPE's proposals were too slow for the time left, or this many failures
+#: with no trial complete.
+MOST_TOO_SLOW, MOST_FAILURES = 3, 8
 #: The search's closing steps take about this long, and this many times as long as scoring one trial.
 CLOSING_SECONDS, CLOSING_SCORES = 0.06, 25
 
@@ -44,7 +45,7 @@ class Search:
     blend: Blend | None = None
     best_brier: float = np.inf
     idle_trials: int = 0
-    misses: int = 0
+    too_slow: int = 0
     last_in_time: float = 0.0
 
     def run(self, portfolio: Sequence[Entry]) -> None:
@@ -88,7 +89,7 @@ class Search:
         asked, recipe = self.ledger.ask(entry.params)
         if not self._has_time_for(recipe):
             self.ledger.tell(asked, Trial(recipe, "pruned", "too slow for the time left"))
-            self.misses += 1
+            self.too_slow += 1
             return
         has_safeguard = self.blend is not None or any(job.must_finish for _, job in self.running.values())
         job = Job(
@@ -96,7 +97,7 @@ class Search:
             self.clock,
             entry.trust,
             best_loss=min((trial.loss for trial in self.ledger.trials), default=np.inf),
-            allowance=TRIAL_SHARE * (self.clock.budget or np.inf),
+            allowance=TRIAL_SECONDS + TRIAL_SHARE * (self.clock.budget or np.inf),
             must_finish=not has_safeguard,
         )
         self.running[self.workers.submit(job)] = asked, job
@@ -113,7 +114,8 @@ class Search:
         if self.clock.is_up() and (self.blend is not None or self.running):
             return False
         is_stale = self.n_trials is None and self.idle_trials >= PATIENCE
-        return has_queue or not (is_stale or self.misses >= MOST_MISSES)
+        is_failing = self.blend is None and len(self.ledger.trials) >= MOST_FAILURES
+        return has_queue or not (is_stale or is_failing or self.too_slow >= MOST_TOO_SLOW)
 
     def _has_time_for(self, recipe: Recipe) -> bool:
         if self.blend is None and not self.running:
@@ -156,7 +158,6 @@ class Search:
                 trial = Trial(job.recipe, "failed", f"{type(error).__name__}: {error}")
             self.ledger.tell(asked, trial)
             self.idle_trials += 1
-            self.misses = self.misses + 1 if self.blend is None and trial.state == "failed" else 0
             if trial.state == "complete":
                 self._take_stock()
 

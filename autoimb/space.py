@@ -17,7 +17,7 @@ from autoimb.recipe import Recipe
 from autoimb.resamplers import RESAMPLERS, Resampler, most_ratio
 
 #: A method is offered unasked only if a trial's first stage should take less than this share of the budget.
-SLOWEST_SHARE = 0.12
+SLOWEST_SHARE = 0.3
 #: Offered on any table, so that there is always something to try.
 ALWAYS = ("linear", "lightgbm", "none")
 
