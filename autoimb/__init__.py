@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from autoimb import metrics, plots
     from autoimb.estimator import AutoImbalance
     from autoimb.learners.base import Learner
-    from autoimb.persistence import load
-    from autoimb.pipeline import FittedPipeline
+    from autoimb.pipeline.fitted import FittedPipeline
+    from autoimb.pipeline.persistence import load
     from autoimb.resamplers import Resampler
 
 __all__ = [
@@ -35,10 +35,10 @@ __all__ = [
 
 _HOMES = {
     "AutoImbalance": "estimator",
-    "FittedPipeline": "pipeline",
+    "FittedPipeline": "pipeline.fitted",
     "Learner": "learners.base",
     "Resampler": "resamplers",
-    "load": "persistence",
+    "load": "pipeline.persistence",
 }
 
 

@@ -10,26 +10,27 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from autoimb import run
 from autoimb.arrays import Array
 from autoimb.atomic import StrPath
-from autoimb.blend import choose, ranked
-from autoimb.card import Member
-from autoimb.clock import Clock
-from autoimb.drift import Drift
+from autoimb.decision.estimate import Estimate
+from autoimb.decision.evaluation import Evaluation
 from autoimb.errors import AutoImbWarning
-from autoimb.estimate import Estimate
-from autoimb.evaluation import Evaluation
-from autoimb.leaderboard import leaderboard
+from autoimb.fitting import run
+from autoimb.fitting.plan import make_plan
+from autoimb.fitting.refit import refit
+from autoimb.fitting.shipping import ship
 from autoimb.metrics.scorer import Scorer
-from autoimb.options import read_options
-from autoimb.pipeline import FittedPipeline
-from autoimb.plan import make_plan
-from autoimb.shipping import refit, ship
-from autoimb.storage import find_storage
-from autoimb.summary import cautions
-from autoimb.unfitted import unfitted_pipeline
-from autoimb.workers import connect
+from autoimb.pipeline.card import Member
+from autoimb.pipeline.drift import Drift
+from autoimb.pipeline.fitted import FittedPipeline
+from autoimb.pipeline.summary import cautions
+from autoimb.search.options import read_options
+from autoimb.search.storage import find_storage
+from autoimb.search.workers import connect
+from autoimb.trials.blend import choose, ranked
+from autoimb.trials.clock import Clock
+from autoimb.trials.leaderboard import leaderboard
+from autoimb.trials.unfitted import unfitted_pipeline
 
 if TYPE_CHECKING:
     from imblearn.pipeline import Pipeline

@@ -11,9 +11,9 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
+from autoimb.columns.labels import find_label
 from autoimb.errors import InputError
 from autoimb.estimator import AutoImbalance
-from autoimb.labels import find_label
 from autoimb.report import charts
 from autoimb.report.findings import Findings
 from autoimb.report.validation import ClassView

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from autoimb.arrays import Array, Proba, divide
-from autoimb.schema import Stored
+from autoimb.stored import Stored
 
 #: Probabilities that a bootstrap works on.
 BOOTSTRAP_ENTRIES = 5_000
@@ -76,7 +76,7 @@ class Sample(Stored):
         return {}
 
     def sweep(self, code: int, amounts: Array) -> Array:
-        """Running totals of some amounts (..., rows), as a class's threshold falls past each distinct score."""
+        """Running totals of amounts (..., rows), as a class's threshold falls past each distinct score."""
         order, ends = self.ranking(code)
         totals = np.cumsum(amounts.take(order, axis=-1), axis=-1)
         return totals if len(ends) == len(self) else totals.take(ends, axis=-1)
@@ -96,7 +96,7 @@ class Sample(Stored):
         )
 
     def for_bootstrap(self) -> "Sample":
-        """Compact enough to draw from quickly. Merging hides what a group's rows share, so groups keep more."""
+        """Compact enough to draw from quickly. Merging hides what a group shares, so groups keep more."""
         is_grouped = self.unit.max() + 1 < len(self)
         return self.compact(max(30, BOOTSTRAP_ENTRIES * (4 if is_grouped else 1) // self.n_classes**2))
 

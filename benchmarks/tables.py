@@ -2,9 +2,9 @@
 
     python benchmarks/tables.py FOLDER --budget 3 [--system flaml] [--out splits.jsonl]
 
-Each .parquet or .csv file is a table with its labels in `target`. A table is cut into three stratified folds, of
-which only the first is run above 20,000 rows. A table in the order of a date column trains on its first two
-thirds. The score is average precision, or macro F1 on several classes.
+Each .parquet or .csv file is a table with its labels in `target`. A table is cut into three stratified folds,
+of which only the first is run above 20,000 rows. A table in the order of a date column trains on its
+first two thirds. The score is average precision, or macro F1 on several classes.
 """
 
 import argparse

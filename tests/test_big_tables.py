@@ -14,8 +14,9 @@ from sklearn.metrics import f1_score
 from typer.testing import CliRunner
 
 import autoimb
-from autoimb import InputError, thinning
+from autoimb import InputError
 from autoimb.cli import app
+from autoimb.rows import thinning
 from tests.conftest import fit_quietly, mixed_table, quick
 
 dd = pytest.importorskip("dask.dataframe")

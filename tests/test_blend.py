@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from autoimb.arrays import log, softmax
-from autoimb.blend import best_blend, choose
 from autoimb.learners import LEARNERS
 from autoimb.metrics import AveragePrecision, Brier
-from autoimb.recipe import Recipe
-from autoimb.trial import Problem, Trial, scored
+from autoimb.trials.blend import best_blend, choose
+from autoimb.trials.recipe import Recipe
+from autoimb.trials.trial import Problem, Trial, scored
 from tests.samples import random_sample
 
 TRUTH = random_sample(4000)

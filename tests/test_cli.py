@@ -169,7 +169,7 @@ def test_an_unmet_constraint_saves_the_nearest_model_with_status_3(run):
     ],
 )
 def test_a_mistake_gets_a_message_and_status_2_before_any_training(run, monkeypatch, command, message):
-    monkeypatch.delattr("autoimb.run.search")
+    monkeypatch.delattr("autoimb.fitting.run.search")
     before = files()
     status, out, err = run(command)
     assert (status, out) == (2, "")

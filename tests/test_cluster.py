@@ -14,7 +14,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from autoimb import InputError, Learner, SearchError
-from autoimb.progress import Progress
+from autoimb.search.progress import Progress
 from tests.conftest import fit_quietly, mixed_table, quick
 
 distributed = pytest.importorskip("distributed")
@@ -166,7 +166,7 @@ def test_losing_the_scheduler_is_an_error_and_the_search_resumes(cluster, monkey
 
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{port}", "pigeon://127.0.0.1:{port}"])
 def test_an_unreachable_scheduler_is_an_error(address, monkeypatch):
-    monkeypatch.setattr("autoimb.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("autoimb.search.cluster.CONNECT_SECONDS", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="Cannot reach a Dask scheduler"):

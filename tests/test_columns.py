@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 from autoimb import AutoImbWarning, InputError
-from autoimb.cells import to_seconds
-from autoimb.given import read_given
-from autoimb.table import Reading, read_table
+from autoimb.columns.cells import to_seconds
+from autoimb.rows.given import read_given
+from autoimb.rows.table import Reading, read_table
 from tests.columns import EVERY_KIND, GRADE, table_of_every_kind
 from tests.conftest import fit_quietly, quick
 

@@ -4,8 +4,8 @@ import pytest
 from scipy import sparse
 
 from autoimb import AutoImbWarning
-from autoimb.given import read_given
-from autoimb.table import Reading, read_table
+from autoimb.rows.given import read_given
+from autoimb.rows.table import Reading, read_table
 from tests.conftest import mixed_table, quick
 
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import fbeta_score, get_scorer, make_scorer
 
-from autoimb.decision import best_threshold, choose_rule, decide
+from autoimb.decision.choice import best_threshold, choose_rule, decide
+from autoimb.decision.rules import Threshold
 from autoimb.metrics import F1, F2, Cost, get_metric
 from autoimb.metrics.counted import Rate
-from autoimb.rules import Threshold
 from tests.samples import random_sample
 
 CONSTRAINTS = [

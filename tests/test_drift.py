@@ -53,7 +53,7 @@ def test_fresh_rows_raise_no_alarm(fresh, n_rows, seed):
 
 
 def test_a_thinned_table_is_profiled_at_its_true_shares(fresh, monkeypatch):
-    monkeypatch.setattr("autoimb.table.row_limit", lambda *_: 1000)
+    monkeypatch.setattr("autoimb.rows.table.row_limit", lambda *_: 1000)
     thinned = fit(5000)
     assert "thinned" in thinned.summary()
     assert alarms(thinned, fresh) == []

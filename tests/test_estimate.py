@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from autoimb.decision import choose_rule, decide
-from autoimb.estimate import estimate
+from autoimb.decision.choice import choose_rule, decide
+from autoimb.decision.estimate import estimate
+from autoimb.decision.outlook import baselines
 from autoimb.metrics import get_metric
-from autoimb.outlook import baselines
 from tests.samples import random_sample
 
 

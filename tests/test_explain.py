@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
-from autoimb.explain import explain
+from autoimb.pipeline.explain import explain
 from tests.conftest import fit_quietly, mixed_table, quick
 
 

@@ -10,7 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import GroupShuffleSplit
 
-from autoimb import Learner, Resampler, folds
+from autoimb import Learner, Resampler
+from autoimb.trials import folds
 from tests.conftest import fit_quietly, quick
 
 N_ROWS, GAP = 600, 5

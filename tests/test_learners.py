@@ -17,8 +17,8 @@ from sklearn.preprocessing import StandardScaler
 from autoimb import Learner
 from autoimb.learners import LEARNERS
 from autoimb.learners.balancing import majority_chunks
-from autoimb.recipe import Recipe, Rows, train
 from autoimb.threads import no_warnings, one_core
+from autoimb.trials.recipe import Recipe, Rows, train
 from tests.conftest import fit_quietly, mixed_table, quick
 
 OWN = [

@@ -14,7 +14,9 @@ import pytest
 import autoimb
 
 ROOT = Path(__file__).parent.parent
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()
+]
 
 
 @pytest.fixture
@@ -35,7 +37,9 @@ def test_a_page_runs_from_top_to_bottom(page, folder):
 
 
 def test_the_readme_commands_run(folder):
-    commands = re.findall(r"^autoimb \w+ payments.*|^autoimb \w+ model.*", (ROOT / "README.md").read_text(), re.MULTILINE)
+    commands = re.findall(
+        r"^autoimb \w+ payments.*|^autoimb \w+ model.*", (ROOT / "README.md").read_text(), re.MULTILINE
+    )
     for command in commands:
         subprocess.run([sys.executable, "-m", *shlex.split(command)], check=True, capture_output=True)
     assert (folder / "predictions.csv").read_text().startswith("prediction,probability\n")

@@ -21,7 +21,7 @@ from autoimb.learners.base import Task
 from autoimb.metrics import Cost
 from autoimb.models.base import Projected, with_projections
 from autoimb.onnx import to_inputs, to_onnx
-from autoimb.steps import Blending
+from autoimb.pipeline.steps import Blending
 from tests.conftest import fit_quietly, mixed_table, quick
 
 BOOSTERS = ["lightgbm", "xgboost", "catboost", "hist_gradient_boosting"]

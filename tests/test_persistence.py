@@ -28,12 +28,12 @@ BOOSTERS = {"lightgbm", "xgboost", "catboost"}
 #: Files in users' hands name these. Add to the list freely; a name that leaves it must still unpickle.
 OUR_CLASSES = {
     "calibration": "Calibrator",
-    "card": "Card Flattery Member",
-    "drift": "Profile",
-    "encoding": "CategoryEncoder Encoder NumberEncoder SparseEncoder",
-    "estimate": "Estimate",
-    "evidence": "Evidence",
-    "labels": "Labels",
+    "pipeline.card": "Card Flattery Member",
+    "pipeline.drift": "Profile",
+    "encoding.encoder": "CategoryEncoder Encoder NumberEncoder SparseEncoder",
+    "decision.estimate": "Estimate",
+    "decision.evidence": "Evidence",
+    "columns.labels": "Labels",
     "metrics.constrained": (
         "PrecisionAtRecall RecallAtAlerts RecallAtFPR RecallAtPrecision SpecificityAtRecall"
     ),
@@ -45,12 +45,12 @@ OUR_CLASSES = {
     "models.boosters": "CatBoostBooster LightGBMBooster XGBoostBooster",
     "models.network": "Bumps Network Ramps",
     "models.trees": "Trees",
-    "outlook": "Outlook",
-    "pipeline": "FittedPipeline",
-    "rules": "DecisionWeights LeastCost Threshold",
+    "decision.outlook": "Outlook",
+    "pipeline.fitted": "FittedPipeline",
+    "decision.rules": "DecisionWeights LeastCost Threshold",
     "sample": "Sample",
-    "schema": "Column Schema",
-    "steps": "Blending Calibration Decision Encoding",
+    "columns.schema": "Column Schema",
+    "pipeline.steps": "Blending Calibration Decision Encoding",
 }
 PINNED = {(f"autoimb.{module}", name) for module, names in OUR_CLASSES.items() for name in names.split()}
 NUMPY_ARRAYS = {

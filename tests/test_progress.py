@@ -5,11 +5,11 @@ from types import ModuleType
 
 import pytest
 
-from autoimb.clock import Clock
 from autoimb.learners import LEARNERS
-from autoimb.progress import Progress
-from autoimb.recipe import Recipe
-from autoimb.trial import Trial
+from autoimb.search.progress import Progress
+from autoimb.trials.clock import Clock
+from autoimb.trials.recipe import Recipe
+from autoimb.trials.trial import Trial
 from tests.conftest import quick
 
 

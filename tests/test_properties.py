@@ -6,8 +6,8 @@ from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
 from autoimb import InputError
-from autoimb.given import read_given
-from autoimb.table import Reading, read_table
+from autoimb.rows.given import read_given
+from autoimb.rows.table import Reading, read_table
 from tests.columns import columns_of_every_kind
 from tests.conftest import fit_quietly, quick
 

@@ -10,14 +10,15 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, make_scorer, matthews_corrcoef, roc_auc_score
 
-from autoimb import InputError, Learner, recipe
-from autoimb.folds import encode_fold
+from autoimb import InputError, Learner
 from autoimb.report import bench, importance, learning
 from autoimb.report.bench import Bench
 from autoimb.report.findings import Findings
 from autoimb.report.rebalancing import try_remedies
 from autoimb.report.validation import reliability, uncalibrated
 from autoimb.report.words import on_learning, percent
+from autoimb.trials import recipe
+from autoimb.trials.folds import encode_fold
 from tests.conftest import fit_quietly, mixed_table, quick
 
 UNKNOWN = "This could not be measured."

@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, f1_score
 
-from autoimb import AutoImbalance, search
-from autoimb.clock import Clock
-from autoimb.folds import encode_fold, gather
+from autoimb import AutoImbalance
 from autoimb.learners import LEARNERS
 from autoimb.metrics import F1
-from autoimb.portfolio import CORE, REST
-from autoimb.recipe import Recipe
 from autoimb.resamplers import RESAMPLERS
-from autoimb.trial import Job, Problem, run_trial
+from autoimb.search.loop import PATIENCE
+from autoimb.search.portfolio import CORE, REST
+from autoimb.trials.clock import Clock
+from autoimb.trials.folds import encode_fold, gather
+from autoimb.trials.recipe import Recipe
+from autoimb.trials.trial import Job, Problem, run_trial
 from tests.conftest import fit_quietly, mixed_table, quick
 
 
@@ -85,7 +86,7 @@ def test_tpe_goes_on_to_choose_resampler_ratio_and_weights_together(table):
 
 def test_the_search_ends_when_more_time_has_stopped_helping(table):
     model = AutoImbalance(time_budget=1e6, learners=["linear"], resamplers=["none"], verbose=0).fit(*table)
-    assert search.PATIENCE <= len(model.leaderboard_) < 4 * search.PATIENCE
+    assert PATIENCE <= len(model.leaderboard_) < 4 * PATIENCE
 
 
 def test_running_out_of_time_keeps_the_last_stage_that_every_fold_finished(problem):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 from autoimb import InputError
-from autoimb.splits import from_splitter, make_splits, within
+from autoimb.rows.splits import from_splitter, make_splits, within
 
 seeds = st.integers(0, 1000)
 class_counts = st.lists(st.integers(2, 40), min_size=2, max_size=7)

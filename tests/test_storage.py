@@ -17,8 +17,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from autoimb import InputError, Learner, workers
-from autoimb.progress import Progress
+from autoimb import InputError, Learner
+from autoimb.search import workers
+from autoimb.search.progress import Progress
 from tests.conftest import fit_quietly, mixed_table, quick
 
 X, y = mixed_table(400, share=0.12)

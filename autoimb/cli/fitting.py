@@ -61,8 +61,8 @@ def fit(
     from autoimb.cli import tables
     from autoimb.estimator import AutoImbalance
     from autoimb.files import Dialect
-    from autoimb.options import read_options
-    from autoimb.persistence import check_model_path
+    from autoimb.pipeline.persistence import check_model_path
+    from autoimb.search.options import read_options
 
     model = AutoImbalance(
         metric,

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.cells import factorize, is_present
 from autoimb.cli import flags
-from autoimb.decision import is_met
+from autoimb.columns.cells import factorize, is_present
+from autoimb.columns.frames import column_names, find_column, match_names
+from autoimb.columns.labels import MOST_SPELLINGS
+from autoimb.columns.notation import is_number
+from autoimb.columns.schema import Schema
+from autoimb.columns.spelling import TRUTH, are_abbreviations, category_key, fold
+from autoimb.decision.choice import is_met
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files import Dialect, read_batches, read_table
-from autoimb.frames import column_names, find_column, match_names
-from autoimb.labels import MOST_SPELLINGS
-from autoimb.notation import is_number
-from autoimb.partitions import read_folder
-from autoimb.pipeline import FittedPipeline
-from autoimb.schema import Schema
-from autoimb.spelling import TRUTH, are_abbreviations, category_key, fold
+from autoimb.pipeline.fitted import FittedPipeline
+from autoimb.rows.partitions import read_folder
 from autoimb.text import printable
 from autoimb.version import MODEL_FORMAT
 

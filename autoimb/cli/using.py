@@ -24,7 +24,7 @@ def predict(
     """Write a prediction and a probability for each row."""
     from autoimb.cli.tables import batches_for, predictions
     from autoimb.files import Dialect, write_table
-    from autoimb.persistence import load
+    from autoimb.pipeline.persistence import load
 
     out = out and check_output(out, [model, data])
     pipeline = load(model)
@@ -49,7 +49,7 @@ def evaluate(
     """Measure a model on labelled rows."""
     from autoimb.cli.tables import labelled, narrowed, print_json, rows_for
     from autoimb.files import Dialect
-    from autoimb.persistence import load
+    from autoimb.pipeline.persistence import load
 
     pipeline = load(model)
     if not (target := target or pipeline.card.target):
@@ -71,7 +71,7 @@ def adjust(
 ) -> None:
     """Copy a model with another decision rule, prevalence or format, without training."""
     from autoimb.cli.tables import print_saved
-    from autoimb.persistence import check_model_path, load
+    from autoimb.pipeline.persistence import check_model_path, load
 
     check_model_path(out, (model,))
     if metric is None and prevalence is None and out.suffix.lower() != ".onnx":
@@ -104,7 +104,7 @@ def suggest(
 
     from autoimb.cli.tables import beside, rows_for
     from autoimb.files import Dialect, write_table
-    from autoimb.persistence import load
+    from autoimb.pipeline.persistence import load
 
     out = out and check_output(out, [model, data])
     pipeline = load(model)
@@ -129,7 +129,7 @@ def drift(
     """Compare recent rows with the training data."""
     from autoimb.cli.tables import print_json, rows_for
     from autoimb.files import Dialect
-    from autoimb.persistence import load
+    from autoimb.pipeline.persistence import load
 
     pipeline = load(model)
     result = pipeline.drift(rows_for(pipeline, data, Dialect(separator, decimal, encoding, date_format)))
@@ -139,7 +139,7 @@ def drift(
 def inspect(model: flags.ModelFile, as_json: flags.AsJson = False) -> None:
     """Show what a model is, what it reads, and what it needs to be served."""
     from autoimb.cli.tables import describe, print_json
-    from autoimb.persistence import load
+    from autoimb.pipeline.persistence import load
 
     pipeline = load(model)
     facts = describe(pipeline, model)

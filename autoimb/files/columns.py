@@ -9,15 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoimb.dates import parse_dates
+from autoimb.columns.dates import parse_dates
+from autoimb.columns.frames import match_names
+from autoimb.columns.notation import find_decimal, is_code, is_number, present
+from autoimb.columns.spelling import TRUTH
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files import numeric
 from autoimb.files.cells import TEXT, may_hold, stripped
 from autoimb.files.dialect import Dialect
 from autoimb.files.grid import Grid
-from autoimb.frames import match_names
-from autoimb.notation import find_decimal, is_code, is_number, present
-from autoimb.spelling import TRUTH
 
 _STRING = pd.StringDtype("pyarrow", na_value=np.nan)
 #: A column of text with this share of numbers among its first cells was probably meant to be numbers.

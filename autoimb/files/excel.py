@@ -5,13 +5,13 @@ from collections.abc import Collection
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from autoimb.columns.notation import find_decimal, is_number
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files.cells import batches_of
 from autoimb.files.dialect import Dialect
 from autoimb.files.grid import Grid
 from autoimb.files.header import find_header, unique_names, warn_of_title
 from autoimb.files.source import Source
-from autoimb.notation import find_decimal, is_number
 
 _SAMPLE_ROWS = 200
 #: Excel holds every number as a float, and keeps 15 digits.

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autoimb.columns.notation import is_number, present
 from autoimb.errors import AutoImbWarning
 from autoimb.files.cells import no_rows
-from autoimb.notation import is_number, present
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 

@@ -4,9 +4,9 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
+from autoimb.columns.notation import is_number
+from autoimb.columns.spelling import name_key
 from autoimb.errors import AutoImbWarning
-from autoimb.notation import is_number
-from autoimb.spelling import name_key
 
 Row = Sequence[str]
 

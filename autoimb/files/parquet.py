@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from autoimb.columns.frames import natural_order
 from autoimb.errors import InputError
 from autoimb.files.cells import BATCH_CELLS, TEXT, stripped
 from autoimb.files.grid import Grid
 from autoimb.files.header import unique_names
 from autoimb.files.source import Source
-from autoimb.frames import natural_order
 
 #: pandas' name for an index that had none.
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")

@@ -1,6 +1,6 @@
 """Oblique splits for trees: extra columns that each mix a few of the table's.
 
-A tree needs many rare rows to follow a slanted boundary in steps. Given the slant as a column, it needs one split.
+A tree needs many rare rows to follow a slanted boundary in steps. With the slant as a column, one split does.
 """
 
 from collections.abc import Callable, Iterator, Sequence

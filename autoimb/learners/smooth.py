@@ -111,7 +111,9 @@ def fit_mlp(
     model = MLPClassifier(
         (width,) * layers,
         alpha=alpha,
-        batch_size=min(len(features), 1 + int(np.clip(len(features) / 12, 160 * task.portion, 640 * task.portion))),
+        batch_size=min(
+            len(features), 1 + int(np.clip(len(features) / 12, 160 * task.portion, 640 * task.portion))
+        ),
         learning_rate_init=learning_rate,
         random_state=np.random.RandomState(task.seed),
     )

@@ -43,11 +43,8 @@ __all__ = [
     "get_metric",
 ]
 
-PLAIN: dict[str, Metric] = {
-    metric.name: metric
-    for metric in (F1(), F2(), F1Macro(), AveragePrecision(), RocAuc(), BalancedAccuracy())
-    + (MCC(), GMean(), Kappa(), LogLoss(), Brier())
-}
+_PLAIN = F1, F2, F1Macro, AveragePrecision, RocAuc, BalancedAccuracy, MCC, GMean, Kappa, LogLoss, Brier
+PLAIN: dict[str, Metric] = {kind().name: kind() for kind in _PLAIN}
 #: Those written as name=number.
 _WITH_NUMBER: dict[str, Callable[[float], Metric]] = {"fbeta": FBeta} | {
     f"{kind.objective}@{kind.promised}": kind
@@ -99,8 +96,8 @@ def _parse_cost(text: str) -> Cost:
         return Cost(matrix=json.loads(text) or [])
     except json.JSONDecodeError:
         raise InputError(
-            f"Cannot read the cost {text!r}. Write cost:fp=1,fn=20, or cost:fp=5,fn=amount with a column's name, "
-            "or a matrix such as cost:[[0,1],[20,0]]."
+            f"Cannot read the cost {text!r}. Write cost:fp=1,fn=20, or cost:fp=5,fn=amount with a "
+            "column's name, or a matrix such as cost:[[0,1],[20,0]]."
         ) from None
 
 

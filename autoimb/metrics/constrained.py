@@ -11,7 +11,7 @@ from autoimb.metrics.counted import Rate
 
 @dataclass(frozen=True)
 class Constrained(CountMetric):
-    """Its value is the objective's at the model's own threshold, which is set to keep the promise on new rows."""
+    """The objective at the model's own threshold, which is set to keep the promise on new rows."""
 
     limit: float
     objective: ClassVar[Rate]
@@ -22,7 +22,7 @@ class Constrained(CountMetric):
     def __post_init__(self) -> None:
         if not 0 < self.limit < 1:
             raise InputError(
-                f"{self.name} needs a limit between 0 and 1, such as 0.9 for 90%. No sample can promise 0 or 1."
+                f"{self.name} needs a limit between 0 and 1, such as 0.9 for 90%. No rows can assure 1."
             )
 
     @property
@@ -39,8 +39,8 @@ class Constrained(CountMetric):
     def check(self, classes: Array) -> None:
         if len(classes) > 2:
             raise InputError(
-                f"{self.name} needs two classes, and the target has {len(classes)}. Make the target one class "
-                "against the rest, or use f1_macro or a cost matrix."
+                f"{self.name} needs two classes, and the target has {len(classes)}. Make the target one "
+                "class against the rest, or use f1_macro or a cost matrix."
             )
 
 

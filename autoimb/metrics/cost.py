@@ -55,8 +55,9 @@ class Cost(Loss):
     def check(self, classes: Array) -> None:
         if len(classes) != (2 if self.matrix is None else len(self.matrix)):
             raise InputError(
-                f"{self.name} does not fit a target of {len(classes)} classes. Pass a matrix with a row for each "
-                "true class and a column for each predicted one, such as cost:[[0,1,1],[5,0,1],[20,5,0]]."
+                f"{self.name} does not fit a target of {len(classes)} classes. Pass a matrix with a row for "
+                "each true class and a column for each predicted one, such as "
+                "cost:[[0,1,1],[5,0,1],[20,5,0]]."
             )
 
     def expected(self, proba: Proba, rare: int, costs: Mapping[str, Array]) -> Array:

@@ -67,8 +67,8 @@ class Scorer(Metric):
             self.value(Sample(proba, codes, np.ones(len(codes)), classes, 0, codes), codes)
         except Exception as error:
             raise InputError(
-                f"The scorer {self.label} fails on these classes: {error} It gets predictions and labels, but not "
-                "the rows' columns. Check its pos_label and average, or name a built-in metric."
+                f"The scorer {self.label} fails on these classes: {error} It gets predictions and labels, "
+                "but no columns. Check its pos_label and average, or name a built-in metric."
             ) from error
 
 

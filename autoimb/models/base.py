@@ -49,7 +49,7 @@ class Regrouped:
 
 
 def with_projections(X: Matrix, weights: Array) -> Matrix:
-    """The columns, followed by mixes of them. The sums are in float64, so that no batch rounds them otherwise."""
+    """The columns, followed by mixes of them. Summed in float64, so that every batch rounds alike."""
     return np.concatenate([X, X @ weights], axis=1, dtype=np.float32)
 
 

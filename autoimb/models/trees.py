@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autoimb.arrays import Array, Matrix, Proba, softmax
-from autoimb.schema import Stored
+from autoimb.stored import Stored
 
 #: Row-and-tree pairs walked at once, so that the working arrays stay in the processor's cache.
 PAIRS = 32_768

@@ -10,7 +10,7 @@ from autoimb.onnx.encoding import encode
 from autoimb.onnx.graph import Graph
 from autoimb.onnx.inputs import input_columns, to_inputs
 from autoimb.onnx.models import predict
-from autoimb.pipeline import FittedPipeline
+from autoimb.pipeline.fitted import FittedPipeline
 from autoimb.version import __version__
 
 __all__ = ["to_inputs", "to_onnx"]

@@ -7,15 +7,15 @@ import onnxruntime
 import pandas as pd
 
 from autoimb.arrays import Array
+from autoimb.columns.frames import find_column
+from autoimb.columns.schema import Column
 from autoimb.errors import InputError, listing
-from autoimb.frames import find_column
-from autoimb.given import read_costs
 from autoimb.onnx.decision import label_values
 from autoimb.onnx.encoding import spellings
 from autoimb.onnx.graph import cannot_export
 from autoimb.onnx.inputs import to_inputs
-from autoimb.pipeline import FittedPipeline
-from autoimb.schema import Column
+from autoimb.pipeline.fitted import FittedPipeline
+from autoimb.rows.given import read_costs
 
 TOLERANCE = 1e-4
 PROBES = 1_000

@@ -4,12 +4,12 @@ import numpy as np
 from onnx import TensorProto
 
 from autoimb.arrays import Array
-from autoimb.frames import find_column
-from autoimb.labels import Labels
+from autoimb.columns.frames import find_column
+from autoimb.columns.labels import Labels
+from autoimb.decision.rules import DecisionWeights, Threshold
 from autoimb.metrics.cost import Cost
 from autoimb.onnx.graph import Graph
-from autoimb.rules import DecisionWeights, Threshold
-from autoimb.steps import Decision
+from autoimb.pipeline.steps import Decision
 
 
 def label_values(labels: Labels) -> Array:

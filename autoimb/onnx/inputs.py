@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from autoimb.arrays import Array
-from autoimb.cells import epoch_seconds, to_numbers, to_seconds
+from autoimb.columns.cells import epoch_seconds, to_numbers, to_seconds
+from autoimb.columns.frames import column_names, find_column
+from autoimb.columns.schema import Column
+from autoimb.columns.spelling import category_key
 from autoimb.errors import listing
-from autoimb.frames import column_names, find_column
 from autoimb.onnx.graph import cannot_export
-from autoimb.pipeline import FittedPipeline
-from autoimb.schema import Column
-from autoimb.spelling import category_key
+from autoimb.pipeline.fitted import FittedPipeline
 
 
 def input_columns(pipeline: FittedPipeline) -> list[Column]:

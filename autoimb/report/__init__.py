@@ -7,10 +7,10 @@ fits on a `bench`. `findings` holds them all for one model, `charts` draws them,
 from pathlib import Path
 
 from autoimb.atomic import StrPath, atomic_write, check_output
-from autoimb.pipeline import FittedPipeline
+from autoimb.fitting.run import Run
+from autoimb.pipeline.fitted import FittedPipeline
 from autoimb.report.findings import Findings
 from autoimb.report.page import render
-from autoimb.run import Run
 
 
 def write_report(pipeline: FittedPipeline, run: Run, path: StrPath, verbose: int = 1) -> Path:

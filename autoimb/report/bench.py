@@ -9,19 +9,19 @@ import numpy as np
 from tqdm import tqdm
 
 from autoimb.arrays import Array, Split, spaced
+from autoimb.decision.estimate import DRAWS, Z_95, Estimate, bootstrap_weights
 from autoimb.errors import InputError
-from autoimb.estimate import DRAWS, Z_95, Estimate, bootstrap_weights
-from autoimb.folds import Folds, encode_fold, gather
+from autoimb.fitting.run import Run
 from autoimb.metrics import AveragePrecision
-from autoimb.progress import is_watched
-from autoimb.recipe import Recipe
-from autoimb.run import Run
+from autoimb.rows.splits import FOLDS, usable
+from autoimb.rows.table import Table
+from autoimb.rows.thinning import ROW_COST
 from autoimb.sample import Sample
-from autoimb.splits import FOLDS, usable
-from autoimb.table import Table
-from autoimb.thinning import ROW_COST
-from autoimb.trial import Job, Problem, Trial, run_trial
-from autoimb.workers import threads
+from autoimb.search.progress import is_watched
+from autoimb.threads import threads
+from autoimb.trials.folds import Folds, encode_fold, gather
+from autoimb.trials.recipe import Recipe
+from autoimb.trials.trial import Job, Problem, Trial, run_trial
 
 #: Rows times columns times a model's outputs for five folds, and the bounds on the rows that this leaves.
 CELLS, LEAST_ROWS, MOST_ROWS = 800_000, 3_000, 15_000

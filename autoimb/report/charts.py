@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from autoimb.estimate import Estimate
+from autoimb.decision.estimate import Estimate
 from autoimb.report.findings import Findings
 from autoimb.report.validation import ClassView, reliability
 from autoimb.report.words import metric_name, quoted, short

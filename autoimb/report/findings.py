@@ -10,19 +10,19 @@ import numpy as np
 
 from autoimb.arrays import Array
 from autoimb.calibration import shift_prior
-from autoimb.decision import decide
-from autoimb.frames import find_column
-from autoimb.labels import Labels
+from autoimb.columns.frames import find_column
+from autoimb.columns.labels import Labels
+from autoimb.decision.choice import decide
+from autoimb.fitting.run import Run, quiet
 from autoimb.metrics import Metric
-from autoimb.pipeline import FittedPipeline
+from autoimb.pipeline.fitted import FittedPipeline
+from autoimb.pipeline.steps import Blending
 from autoimb.report.bench import Bench, Result
 from autoimb.report.importance import Importance, column_importance
 from autoimb.report.learning import Learning, learning_curve
 from autoimb.report.rebalancing import Rebalancing, compare, try_remedies
 from autoimb.report.validation import ClassView, uncalibrated
-from autoimb.run import Run, quiet
 from autoimb.sample import Sample
-from autoimb.steps import Blending
 
 #: The extra fits' results, by the step that a model shares with its copies. They go when it does.
 _FITS: WeakKeyDictionary[Blending, dict[object, Any]] = WeakKeyDictionary()

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from autoimb.arrays import Array, Matrix, Proba, Split, spaced
-from autoimb.blend import Blend
+from autoimb.decision.estimate import Estimate
 from autoimb.errors import InputError
-from autoimb.estimate import Estimate
-from autoimb.folds import Fold, encode_rows, gather
-from autoimb.recipe import train
+from autoimb.pipeline.steps import Blending
 from autoimb.report.bench import SECONDS, Bench, interval, mean_precision, weightings
-from autoimb.steps import Blending
+from autoimb.trials.blend import Blend
+from autoimb.trials.folds import Fold, encode_rows, gather
+from autoimb.trials.recipe import train
 
 #: Of more columns, only those that move the probabilities most are measured.
 MOST_COLUMNS = 25

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from autoimb.arrays import Array, Split
+from autoimb.decision.estimate import Estimate
 from autoimb.errors import InputError
-from autoimb.estimate import Estimate
 from autoimb.report.bench import Bench, completed, interval, mean_precision, weightings
+from autoimb.rows.splits import deal
 from autoimb.sample import Sample
-from autoimb.splits import deal
 
 #: Each fold's training rows are dealt into eight parts. A size is the mean of two draws, for less luck.
 PARTS = 8

@@ -11,20 +11,20 @@ from markupsafe import Markup
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from autoimb.blend import ranked
+from autoimb.decision.estimate import figure
+from autoimb.decision.outlook import confusion
 from autoimb.errors import AutoImbError
-from autoimb.estimate import figure
-from autoimb.explain import explain
-from autoimb.leaderboard import leaderboard
+from autoimb.fitting.run import Run, quiet
 from autoimb.metrics.cost import Cost
-from autoimb.outlook import confusion
+from autoimb.pipeline.explain import explain
+from autoimb.pipeline.summary import cautions, describe_rule
 from autoimb.report import charts, words
 from autoimb.report.findings import Findings
 from autoimb.report.slider import slider_data
-from autoimb.run import Run, quiet
-from autoimb.summary import cautions, describe_rule
 from autoimb.text import printable
-from autoimb.trial import Trial
+from autoimb.trials.blend import ranked
+from autoimb.trials.leaderboard import leaderboard
+from autoimb.trials.trial import Trial
 
 #: Inches: small, so that a chart's text is still legible at a phone's width.
 CHART_SIZE = (4.7, 3.5)

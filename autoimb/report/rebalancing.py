@@ -4,19 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from autoimb.arrays import Array
-from autoimb.decision import choose_rule
-from autoimb.estimate import Estimate, _cross_decided
-from autoimb.folds import Folds
+from autoimb.decision.choice import choose_rule
+from autoimb.decision.estimate import Estimate, cross_decided
 from autoimb.learners import LEARNERS
 from autoimb.metrics import F1, AveragePrecision, Metric
 from autoimb.metrics.constrained import Constrained
 from autoimb.metrics.scorer import Scorer
-from autoimb.recipe import Recipe
 from autoimb.report.bench import Bench, completed, interval, weightings
 from autoimb.report.validation import uncalibrated
 from autoimb.resamplers import RESAMPLERS, most_ratio
 from autoimb.sample import Sample
-from autoimb.trial import Trial
+from autoimb.trials.folds import Folds
+from autoimb.trials.recipe import Recipe
+from autoimb.trials.trial import Trial
 
 NOTHING, OVERSAMPLING = "Nothing", "Oversampling"
 
@@ -120,7 +120,7 @@ def compare(remedies: Remedies, metric: Metric, adjust: Callable[[Sample, Array]
         # Calibration would undo a remedy. Without one it only undoes shrinkage, which would flatter the rest.
         proba = sample.proba if name == NOTHING else uncalibrated(trials[name])
         untuned[name] = of_decisions.measure(sample, proba.argmax(axis=0), weights)
-        decisions = _cross_decided(of_decisions, choose_rule(of_decisions, sample), sample)
+        decisions = cross_decided(of_decisions, choose_rule(of_decisions, sample), sample)
         tuned[name] = of_decisions.measure(sample, decisions, weights)
         ranking[name] = of_scores.measure(sample, decisions, weights)
     rule = "Tuned threshold" if remedies.blank.is_binary else "Tuned rule"

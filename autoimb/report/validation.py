@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from autoimb.arrays import Array, Proba, log, softmax
-from autoimb.decision import counts_by_threshold, thresholds
+from autoimb.decision.choice import counts_by_threshold, thresholds
 from autoimb.metrics import AveragePrecision, RocAuc
 from autoimb.metrics.base import Counts
 from autoimb.metrics.cost import Cost
 from autoimb.metrics.counted import RATES, Rate, cells
 from autoimb.sample import Sample
-from autoimb.trial import Trial
+from autoimb.trials.trial import Trial
 
 #: Thresholds kept for each of three spacings: by rank, by rows flagged and by rows caught.
 POINTS = 150

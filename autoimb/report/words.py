@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from autoimb.card import Member
-from autoimb.estimate import Estimate, figure
+from autoimb.decision.estimate import Estimate, figure
 from autoimb.metrics import Metric
 from autoimb.metrics.constrained import Constrained
 from autoimb.metrics.cost import Cost
+from autoimb.pipeline.card import Member
 from autoimb.report.findings import Findings
 from autoimb.report.validation import ClassView
 from autoimb.sample import Sample

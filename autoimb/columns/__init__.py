@@ -1,0 +1,1 @@
+"""What a cell, a column and a label are, however they are typed or spelled."""

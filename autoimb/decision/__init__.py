@@ -1,0 +1,1 @@
+"""Decision rules, and what they can be expected to achieve."""

@@ -1,0 +1,1 @@
+"""From columns to the one matrix that every learner reads."""

@@ -1,0 +1,1 @@
+"""What is exported. It imports nothing that searches."""

@@ -1,0 +1,58 @@
+"""Progress on standard error: a bar in a terminal or a notebook, and plain lines elsewhere."""
+
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tqdm import tqdm
+
+from autoimb.decision.estimate import figure
+from autoimb.text import printable
+from autoimb.trials.clock import Clock
+from autoimb.trials.trial import Trial
+
+
+def is_watched() -> bool:
+    """Whether standard error can redraw a line."""
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
+@dataclass
+class Progress:
+    metric: str
+    clock: Clock
+    n_trials: int | None
+    verbose: int
+    bar: "tqdm[None] | None" = None
+    shown: Trial | None = None
+    #: Trials that a resumed search began with, which say nothing of its pace.
+    n_stored: int = 0
+
+    def show(self, n_done: int, best: Trial | None) -> None:
+        if not self.verbose or best is None:
+            return
+        elapsed, n_new = self.clock.elapsed, n_done - self.n_stored
+        by_trials = n_new / max(1, self.n_trials - self.n_stored) if self.n_trials else 0
+        share = min(1, max(by_trials, elapsed / (self.clock.budget or math.inf)))
+        if not share:
+            return
+        left = f"{'about' if share == by_trials else 'at most'} {elapsed / share - elapsed:.0f} s left"
+        line = printable(f"trial {n_done}, {left}, best {self.metric} {figure(best.score)} ({best.recipe})")
+        if self.bar is not None:
+            self.bar.set_description_str(line, refresh=False)
+            self.bar.update(share - self.bar.n)
+        elif best is not self.shown:
+            print(line, file=sys.stderr, flush=True)
+        self.shown = best
+
+
+@contextmanager
+def open_progress(metric: str, clock: Clock, n_trials: int | None, verbose: int) -> Iterator[Progress]:
+    if not (verbose and is_watched()):
+        yield Progress(metric, clock, n_trials, verbose)
+        return
+    layout = {"bar_format": "{percentage:3.0f}%|{bar:10}| {desc}", "dynamic_ncols": True, "leave": False}
+    with tqdm(total=1, desc="starting", miniters=0, mininterval=0, **layout) as bar:
+        yield Progress(metric, clock, n_trials, verbose, bar)

@@ -1,0 +1,43 @@
+"""Where trials run: on this machine's threads or on a Dask cluster, behind one interface."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from autoimb.errors import InputError
+from autoimb.threads import one_core, threads
+from autoimb.trials.trial import Job, Problem, Trial, run_trial
+
+__all__ = ["Workers", "connect", "open_workers", "threads"]
+
+
+@dataclass(frozen=True)
+class Workers:
+    submit: Callable[[Job], Future[Trial]]
+    #: How many trials can run at once, now.
+    slots: Callable[[], int]
+
+
+def connect(scheduler: str | None) -> AbstractContextManager[Any]:
+    """A client of the Dask scheduler at this address, or None without one."""
+    if scheduler is None:
+        return nullcontext()
+    try:
+        from autoimb.search.cluster import open_client
+    except ModuleNotFoundError as error:
+        raise InputError("scheduler needs Dask. Install autoimb with its extra: autoimb[dask].") from error
+    return open_client(scheduler)
+
+
+@contextmanager
+def open_workers(problem: Problem, n_jobs: int, client: Any = None) -> Iterator[Workers]:
+    if client is None:
+        with threads(n_jobs) as pool:
+            yield Workers(lambda job: pool.submit(run_trial, problem, job), lambda: n_jobs)
+        return
+    from autoimb.search.cluster import share
+
+    with one_core():  # The driver's own sums then round as they do beside local threads.
+        yield Workers(share(client, problem), lambda: sum(client.nthreads().values()))

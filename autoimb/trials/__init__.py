@@ -1,0 +1,1 @@
+"""One recipe on the folds, and the choice among many."""
