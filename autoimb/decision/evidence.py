@@ -57,9 +57,9 @@ class Evidence:
             raise InputError(
                 "No row of the rare class was validated, so its share cannot be moved. Collect more."
             )
-        return np.where(
-            np.arange(self.plain.n_classes) == self.plain.rare, share / now, (1 - share) / (1 - now)
-        )
+        prior = np.full(self.plain.n_classes, (1 - share) / (1 - now))
+        prior[self.plain.rare] = share / now
+        return prior
 
     def shifted(self, prior: Array) -> "Evidence":
         plain, unchosen = (

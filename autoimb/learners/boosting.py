@@ -1,5 +1,6 @@
 """Gradient boosting. One run is scored at several round counts, so no rows are held out to stop it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,7 +58,7 @@ def fit_lightgbm(
         **_per_row(task, settings),
     }
     booster = lightgbm.Booster(params, lightgbm.Dataset(task.X, task.y, weight=task.weight, params=params))
-    depth, done = np.log2(settings.get("num_leaves", 31)), 0
+    depth, done = math.log2(settings.get("num_leaves", 31)), 0
     for rounds in stages:
         while done < rounds and not (done and task.stop()):
             booster.update()

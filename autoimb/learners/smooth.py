@@ -48,7 +48,7 @@ def _balanced_sample(task: Task) -> Matrix:
     """Rows of every class in like numbers, as far as each has them."""
     members = [np.flatnonzero(task.y == code) for code in range(task.n_classes)]
     most = min(SAMPLE_ROWS // task.n_classes, max(200, 2 * min(map(len, members))))
-    return task.X[np.concatenate([rows[spaced(len(rows), most)] for rows in members])]
+    return task.X.take(np.concatenate([rows[spaced(len(rows), most)] for rows in members]), axis=0)
 
 
 def _ramps(task: Task, n_knots: int) -> Ramps:

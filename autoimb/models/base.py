@@ -25,7 +25,7 @@ class Mean:
     models: Sequence[Model]
 
     def predict(self, X: Matrix) -> Proba:
-        return np.asarray(sum(model.predict(X) for model in self.models)) / len(self.models)
+        return np.asarray(np.mean([model.predict(X) for model in self.models], axis=0))
 
     @property
     def cost(self) -> float:

@@ -13,7 +13,11 @@ from autoimb.stored import Stored
 #: Row-and-tree pairs walked at once, so that the working arrays stay in the processor's cache.
 PAIRS = 32_768
 #: Steps between two removals of the pairs that have reached a leaf.
-STRIDE = 4
+STRIDE = 5
+
+
+def _at(values: Array, positions: Array) -> Array:
+    return values.take(positions, mode="wrap")  # A fifth faster than checking the bounds.
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Trees(Stored):
     def predict(self, X: Matrix) -> Proba:
         step = max(1, PAIRS // len(self.roots))
         means = [
-            self.value.take(self._leaves(X[start : start + step]), axis=1).mean(axis=2, dtype=np.float64)
+            self.value.take(self._leaves(X[start : start + step]), axis=1).mean(axis=1, dtype=np.float64)
             for start in range(0, len(X), step)
         ]
         mean = np.concatenate(means, axis=1)
@@ -71,24 +75,20 @@ class Trees(Stored):
         return np.concatenate([1 - mean, mean]) if len(mean) == 1 else mean
 
     def _leaves(self, X: Matrix) -> Array:
-        """The leaf of each row in each tree, found a level at a time for all of them."""
+        """The leaf in each tree of each row, found a level at a time for all of them."""
         feature, left = self._indices
         cells = X.ravel()
-        leaves = nodes = np.tile(self.roots, len(X))
-        row_starts = np.repeat(np.arange(0, X.size, X.shape[1]), len(self.roots))
+        leaves = nodes = np.repeat(self.roots, len(X))
+        row_starts = np.tile(np.arange(0, X.size, X.shape[1]), len(self.roots))
         walking = np.arange(len(nodes))
         while len(nodes):
             for _ in range(STRIDE):
-                goes_right = cells.take(feature.take(nodes) + row_starts) > self.threshold.take(nodes)
-                nodes = left.take(nodes) + goes_right
+                values = _at(cells, _at(feature, nodes) + row_starts)
+                nodes = (values > _at(self.threshold, nodes)) + _at(left, nodes)
             leaves[walking] = nodes
-            (going_on,) = (left.take(nodes) != nodes).nonzero()
-            nodes, row_starts, walking = (
-                nodes.take(going_on),
-                row_starts.take(going_on),
-                walking.take(going_on),
-            )
-        return leaves.reshape(len(X), -1)
+            (going_on,) = (_at(left, nodes) != nodes).nonzero()
+            nodes, row_starts, walking = (_at(part, going_on) for part in (nodes, row_starts, walking))
+        return leaves.reshape(-1, len(X))
 
     @cached_property
     def _indices(self) -> tuple[Array, Array]:
@@ -96,4 +96,4 @@ class Trees(Stored):
 
     @property
     def cost(self) -> float:
-        return 0.0035 * len(self.roots) * (self.mean_depth + STRIDE)
+        return 0.0028 * len(self.roots) * (self.mean_depth + STRIDE)

@@ -59,7 +59,7 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         cls, steps: tuple[Encoding, Blending, Calibration, Decision], **records: Any
     ) -> "FittedPipeline":
         pipeline = cls(list(zip(("encoding", "model", "calibration", "decision"), steps, strict=True)))
-        vars(pipeline).update(records)
+        pipeline.__dict__.update(records)
         return pipeline
 
     @property
@@ -237,4 +237,4 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Pipeline.__init__(self, state["steps"])
-        vars(self).update(state)
+        self.__dict__.update(state)

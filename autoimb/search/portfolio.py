@@ -60,7 +60,10 @@ CORE = [
     _entry(*_XGBOOST, resampler="smote"),
     _entry("xgboost", 48, 0.08, 0.3, 3, 0.5, 2.0, 0.8, class_weight=0.5),
     _entry("random_forest", 0, 0.2, 3),
-    _entry("catboost", 24, 0.08, 0.25, 6, 3.0, 1.0),
+    _entry("catboost", 24, 0.06, 0.25, 6, 3.0, 1.0, trust=0.15),
+    _entry("xgboost", 48, 0.035, 0.15, 5, 0.3, 1.0, 0.6, trust=0.15),
+    _entry("mlp", 128, 2, 0.05, 0.004, 0),
+    _entry("kernel", 400, 1.5, 0.0),
 ]
 #: With this many rare rows, deep trees pay, and these go in among the first of the core.
 MANY_RARE_ROWS = 500

@@ -45,10 +45,11 @@ class SearchSpace:
         learners = options.learners or [
             part for part in LEARNERS.values() if suits(part) and ("none" in resamplers or not part.balances)
         ]
-        for part in [*learners, *resamplers.values()]:
-            _distributions(part)
         by_name = {part.name: part for part in learners}
         return cls(by_name, resamplers, folds.shape, len(folds.folds), options.ratio, class_weight)
+
+    def __post_init__(self) -> None:
+        self.describe()  # Refuses a bad range before any training.
 
     @property
     def own_ratio(self) -> float:
@@ -82,7 +83,7 @@ class SearchSpace:
 
     def describe(self) -> dict[str, Any]:
         """What a stored search must share with this one."""
-        parts = [*self.learners.values(), *self.resamplers.values()]
+        parts: list[Learner | Resampler] = [*self.learners.values(), *self.resamplers.values()]
         ranges = [[part.name, {name: str(d) for name, d in _distributions(part).items()}] for part in parts]
         return {"ranges": ranges, "ratio": self.ratio, "class_weight": self.class_weight}
 

@@ -97,7 +97,7 @@ def _choose_blend(
         blend = Blend.of(pool, _greedy(grams.sum(axis=0), pool, blank))
         if fits(blend) or len(pool) == 1:
             break
-        worst = blend.trials[np.argmax([trial.fit_seconds for trial in blend.trials] / blend.weights)]
+        worst = blend.trials[int(np.argmax([trial.fit_seconds for trial in blend.trials] / blend.weights))]
         kept = [at for at, trial in enumerate(pool) if trial is not worst]
         pool, grams = [pool[at] for at in kept], grams[:, kept][:, :, kept]
     unchosen = np.empty(blank.proba.shape)

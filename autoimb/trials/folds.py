@@ -41,7 +41,9 @@ class Folds:
         """The size of the largest training set."""
         rows = max((fold.train for fold in self.folds), key=lambda rows: len(rows.y))
         counts = np.bincount(rows.y)
-        return Shape(*rows.X.shape, rows.n_classes, int(counts[counts > 0].min()), int(counts.max()))
+        return Shape(
+            len(rows.y), rows.X.shape[1], rows.n_classes, int(counts[counts > 0].min()), int(counts.max())
+        )
 
     @property
     def n_trained(self) -> int:

@@ -14,10 +14,12 @@ from autoimb.decision.rules import Rule, Threshold
 from autoimb.metrics.base import Metric
 from autoimb.trials.clock import Clock
 from autoimb.trials.folds import Folds
-from autoimb.trials.recipe import Recipe, train
+from autoimb.trials.recipe import Recipe, Training, train
 
 #: A stage must cut the loss by this share for the next to be run.
 LEAST_GAIN = 0.002
+#: And by this share more for each microsecond that it adds to predicting a row.
+STAGE_PRICE = 0.001
 #: A trial is hopeless if so many more gains like its last would still leave it this far behind the best.
 GAINS_AHEAD, HOPELESS = 2.0, 0.1
 
@@ -102,7 +104,7 @@ def _best_stage(problem: Problem, job: Job, elapsed: Callable[[], float]) -> Tri
             return job.clock.stopped
         return job.clock.is_up(own_refit=elapsed() * problem.refit_share)
 
-    trainings = []
+    trainings: list[Training] = []
     for stage in recipe.learner.stages if recipe.stage is None else [recipe.stage]:
         parts = []
         for index, fold in enumerate(folds):
@@ -118,7 +120,7 @@ def _best_stage(problem: Problem, job: Job, elapsed: Callable[[], float]) -> Tri
         calibrator = fit_calibrator(raw, blank.y, blank.weight)
         proba = calibrator.apply(raw)
         loss = log_loss(proba, blank.y, blank.weight)
-        gain = 1 - loss / best.loss
+        gain = 1 - loss / best.loss - STAGE_PRICE * (model.cost - best.cost) * (best.state == "complete")
         if gain > LEAST_GAIN / 2:
             counts = [training.counts for training in trainings]
             best = Trial(
