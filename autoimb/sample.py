@@ -47,6 +47,11 @@ class Sample(Stored):
         return np.asarray(np.bincount(self.y, self.weight, self.n_classes) / self.weight.sum())
 
     @property
+    def n_minority(self) -> int:
+        """The rows outside the largest class, which bound how much the sample can tell."""
+        return len(self) - int(np.bincount(self.y).max())
+
+    @property
     def n_merged(self) -> Array:
         return np.ones(len(self)) if self.merged is None else self.merged
 

@@ -113,3 +113,13 @@ def test_a_constraint_holds_where_rows_come_in_a_few_kinds():
     alerts = model.predict(four_flags(50_000, 1)[0]).mean()
     assert 0.02 < alerts <= 0.06
     assert alerts == pytest.approx(model.pipeline_.outlook.rates["alerts"], abs=0.007)
+
+
+def test_ctrl_c_during_the_refit_still_ships_a_model(table, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("autoimb.fitting.refit.wait", interrupt)
+    model = fit_quietly(quick(n_trials=4), *table)
+    assert sum(member.weight for member in model.members_) == pytest.approx(1)
+    assert model.score(*mixed_table(seed=1)) > 0.5

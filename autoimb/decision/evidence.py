@@ -83,7 +83,9 @@ def _sketch(sample: Sample, numbers: Array, names: Sequence[str]) -> dict[str, A
     sketch = np.zeros((len(names), 2, BANDS, MEANS), dtype=np.float32)
     for code in (0, 1):
         for band, rows in enumerate(_bands(sample, code)):
-            rows = rows if len(rows) >= 2 else np.flatnonzero(sample.y == code)
+            # The mean of a single row would be that row.
+            wider = rows, np.flatnonzero(sample.y == code), np.arange(len(sample))
+            rows = next(some for some in wider if len(some) >= 2)
             ordered = np.sort(numbers[rows[spaced(len(rows), BAND_ROWS)]], axis=0)
             parts = np.array_split(ordered, MEANS) if len(ordered) >= 2 * MEANS else [ordered] * MEANS
             sketch[:, code, band] = np.transpose([part.mean(axis=0) for part in parts])

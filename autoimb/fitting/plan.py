@@ -27,6 +27,8 @@ from autoimb.trials.trial import Problem
 REFIT_MARGIN = 1.15
 #: The share of the budget by which a refit may be late before it is given up.
 LATENESS = 0.04
+#: After Ctrl-C, members that would take longer than this to refit give way to quicker ones.
+INTERRUPTED_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Plan:
     def has_time(self, clock: Clock) -> Callable[[Blend], bool]:
         """A test of whether a blend can still be refitted."""
         left = max(clock.left(), 0) + LATENESS * (clock.budget or 0)
+        left = min(left, INTERRUPTED_SECONDS) if clock.stopped else left
         return lambda blend: self.refit_seconds(blend) <= REFIT_MARGIN * left
 
     def identity(self, space: Any) -> dict[str, str]:
@@ -107,7 +110,6 @@ def _split(given: Given, table: Table, options: Options, gap: float) -> tuple[li
         splits = from_splitter(options.cv, given.rows, labels, given.group_values, table.positions)
         return splits, f"{len(splits)} folds of your splitter"
     splits = make_splits(table.y, options.cv, options.seed, table.groups, table.times, gap)
-    rules = ["trained on the past"] * (table.times is not None) + ["groups kept whole"] * (
-        table.groups is not None
-    )
+    kept = {"trained on the past": table.times, "groups kept whole": table.groups}
+    rules = [rule for rule, values in kept.items() if values is not None]
     return splits, ", ".join([f"{len(splits)} folds", *rules])

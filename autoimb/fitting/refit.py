@@ -1,7 +1,9 @@
 """Train the chosen members on all the rows, inside the budget."""
 
 from collections.abc import Callable
+from concurrent.futures import wait
 from dataclasses import dataclass, replace
+from threading import Event
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from autoimb.trials.recipe import train
 from autoimb.trials.trial import Trial
 
 #: A member that trains on less than this share of the majority has not seen most of it.
-MOSTLY_UNSEEN = 0.25
+MOSTLY_UNSEEN = 0.125
 ANCHOR_ROWS, ANCHOR_STEPS = 20_000, 8
 
 
@@ -35,10 +37,11 @@ class Refit:
 
 
 def refit(blend: Blend, plan: Plan, clock: Clock) -> Refit:
-    """A member that fails or is late is dropped. The quickest is never stopped, so one always ships."""
+    """A member that fails, is late or is interrupted is dropped. The quickest goes on, so that one ships."""
+    interrupted = Event()
 
     def is_late() -> bool:
-        return clock.left() < -LATENESS * (clock.budget or 0)
+        return interrupted.is_set() or clock.left() < -LATENESS * (clock.budget or 0)
 
     *slower, quickest = sorted(blend.trials, key=lambda trial: -trial.fit_seconds)
     with threads(plan.options.n_jobs) as pool:
@@ -46,6 +49,10 @@ def refit(blend: Blend, plan: Plan, clock: Clock) -> Refit:
         fits[quickest] = pool.submit(_refit_one, quickest, plan, bool)
         arguments = blend.trials[0], plan.table, plan.splits, plan.problem, is_late
         checks = [(suspect, pool.submit(check_split, suspect, *arguments)) for suspect in plan.suspects]
+        try:
+            wait([*fits.values(), *(check for _, check in checks)])
+        except KeyboardInterrupt:
+            interrupted.set()
         is_fitted = [fits[trial].exception() is None for trial in blend.trials]
         found = [check.result() for _, check in checks if not check.exception()]
     if not any(is_fitted):

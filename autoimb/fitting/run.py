@@ -78,10 +78,9 @@ def read_inputs(X: Any, y: Any, per_row: Sequence[Any], options: Options, client
 def search(plan: Plan, clock: Clock, storage: Storage | None, client: Any, verbose: int) -> Ledger:
     options = plan.options
     space = SearchSpace.of(options, plan.problem.folds, options.pinned_class_weight(plan.table.labels))
+    opened = storage.journal(options.reading.seconds, _identity(plan, space)) if storage else nullcontext()
     with (
-        storage.journal(options.reading.seconds, _identity(plan, space))
-        if storage
-        else nullcontext() as journal,
+        opened as journal,
         open_workers(plan.problem, options.n_jobs, client) as workers,
         open_progress(options.metric.name, clock, options.n_trials, verbose) as progress,
     ):

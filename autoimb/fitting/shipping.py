@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from autoimb.arrays import Proba
+from autoimb.arrays import Array, Proba
 from autoimb.calibration import fit_calibrator
 from autoimb.columns.frames import match_names
 from autoimb.decision.evidence import MOST_AMOUNTS, Evidence
@@ -60,19 +60,17 @@ def _pooled(plan: Plan, blending: Blending, out_of_fold: Proba) -> Proba:
     X, positions = plan.rows.X, plan.problem.folds.positions
     pattern = pd.factorize(np.einsum("ij,j->i", X, np.random.default_rng(0).random(X.shape[1])))[0]
     sizes = np.bincount(pattern)
-    is_common = (sizes >= (2 if len(sizes) <= FEW_PATTERNS else max(COMMON_PATTERN * len(X), 10)))[
-        pattern[positions]
-    ]
-    _, first, which = np.unique(pattern[positions][is_common], return_index=True, return_inverse=True)
-    final = (
-        blending.proba(X[positions[is_common][first]]) if len(first) else np.empty((plan.rows.n_classes, 0))
-    )
-    pooled = out_of_fold.astype(np.float64)
+    least = 2 if len(sizes) <= FEW_PATTERNS else max(COMMON_PATTERN * len(X), 10)
+    is_common, pooled = sizes[pattern[positions]] >= least, out_of_fold.astype(np.float64)
+    if not is_common.any():
+        return pooled
+    _, first, which = np.unique(pattern[positions[is_common]], return_index=True, return_inverse=True)
+    final = blending.proba(X[positions[is_common][first]])
     pooled[:, is_common] = final[:, which]
     return pooled
 
 
-def _amounts(plan: Plan) -> tuple[np.ndarray, list[str]]:
+def _amounts(plan: Plan) -> tuple[Array, list[str]]:
     """The validation rows of the columns that could be costs, those that the metric names first."""
     names = [column.name for column in plan.table.schema.by_kind["number"]]
     numbers = plan.table.values.numbers[:, : len(names)]

@@ -35,7 +35,7 @@ from autoimb.sample import Sample
 #: Rows encoded at once, which bounds the memory that a prediction takes.
 CHUNK_ROWS = 8_192
 #: Microseconds of work that are worth a thread.
-THREAD_WORK = 700
+THREAD_WORK = 2_000
 
 
 @cache

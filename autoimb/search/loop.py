@@ -23,8 +23,9 @@ WINDOW = 8
 TICK_SECONDS = 0.05
 #: A trial starts no stage that would take it past these seconds plus this share of the budget.
 TRIAL_SECONDS, TRIAL_SHARE = 0.7, 0.2
-#: The search ends after this many trials of TPE's that have not cut the blend's loss by `LEAST_GAIN`.
-PATIENCE, LEAST_GAIN = 30, 0.003
+#: The search ends after this many trials of TPE's that have not cut the blend's loss by a share of
+#: `LEAST_GAIN`, plus `LUCK` over the number of rare rows: with few, a small gain is not real.
+PATIENCE, LEAST_GAIN, LUCK = 16, 0.002, 2.0
 #: It also ends after this many of TPE's proposals were too slow for the time left, or this many failures
 #: with no trial complete.
 MOST_TOO_SLOW, MOST_FAILURES = 3, 8
@@ -172,8 +173,9 @@ class Search:
         complete = ranked(self.ledger.trials, self.ledger.problem.metric)
         if not complete:
             return
-        self.blend, brier = best_blend(complete, self.ledger.problem.folds.blank)
-        if brier < (1 - LEAST_GAIN) * self.best_brier:
+        blank = self.ledger.problem.folds.blank
+        self.blend, brier = best_blend(complete, blank)
+        if brier < (1 - LEAST_GAIN - LUCK / blank.n_minority) * self.best_brier:
             self.best_brier, self.idle_trials = brier, 0
         self.clock.refit = max(map(self.refit_seconds, [self.blend, Blend(complete[:1], np.ones(1))]))
         self.clock.kept_back = CLOSING_SECONDS + CLOSING_SCORES * float(

@@ -18,7 +18,7 @@ from autoimb.trials.trial import Problem, Trial
 PICKS = 12
 #: The share of the Brier score that a member must save to join, and again for each microsecond a row.
 MEMBER_PRICE, MICROSECOND_PRICE = 0.0003, 0.0006
-#: The pulls towards even weights and towards trusted recipes, each over the number of rare rows.
+#: The pulls towards unlike members and towards trusted recipes, each over the number of rare rows.
 EVENNESS, TRUST = 2.5, 12.0
 #: The best trials of each learner that may join.
 POOL_PER_LEARNER = 6
@@ -124,15 +124,13 @@ def _errors(pool: Sequence[Trial], blank: Sample) -> Array:
     return np.array([((trial.proba[held] - truth) * root).ravel() for trial in pool])
 
 
-def _n_rare(blank: Sample) -> int:
-    return len(blank) - int(np.bincount(blank.y).max())
-
-
 def _greedy(gram: Array, pool: Sequence[Trial], blank: Sample) -> Array:
     """Keep adding the trial that most lowers the Brier score, after paying for its prediction time."""
-    gram = gram / max(gram.diagonal().min(), 1e-12) + np.eye(len(pool)) * EVENNESS / _n_rare(blank)
+    learners = np.array([trial.recipe.learner.name for trial in pool])
+    alike = (np.eye(len(pool)) + (learners == learners[:, None])) / 2
+    gram = gram / max(gram.diagonal().min(), 1e-12) + alike * EVENNESS / blank.n_minority
     price = MEMBER_PRICE + MICROSECOND_PRICE * np.array([trial.cost for trial in pool])
-    bonus = np.array([trial.trust for trial in pool]) * TRUST / _n_rare(blank)
+    bonus = np.array([trial.trust for trial in pool]) * TRUST / blank.n_minority
     picks, best = np.zeros(len(pool)), (np.inf, np.zeros(0))
     for n_picks in range(1, PICKS + 1):
         shared = gram @ picks
@@ -147,7 +145,7 @@ def _greedy(gram: Array, pool: Sequence[Trial], blank: Sample) -> Array:
 def _clearly_beats(winner: Trial, blended: Sample, metric: Metric) -> bool:
     """By more than the luck of being the best of many: about one standard error of the metric."""
     score = metric.value(blended, decide(choose_rule(metric, blended), blended))
-    return bool(metric.sign * (winner.score - score) > max(abs(score), 0.3) / np.sqrt(_n_rare(blended)))
+    return bool(metric.sign * (winner.score - score) > max(abs(score), 0.3) / np.sqrt(blended.n_minority))
 
 
 def _unchosen_winner(trials: Sequence[Trial], blank: Sample, metric: Metric, part_of: Array) -> Proba:
