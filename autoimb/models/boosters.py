@@ -1,6 +1,7 @@
 """The three boosters, each pickled in its own model format and called through its cheapest native method."""
 
 import tempfile
+import zlib
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
@@ -22,10 +23,11 @@ class Booster(ABC):
         return softmax(np.ascontiguousarray(self._logits(X).reshape(len(X), -1).T, dtype=np.float64))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.dump(), "rounds": self.rounds, "cost": self.cost}
+        return {"model": zlib.compress(self.dump(), 3), "rounds": self.rounds, "cost": self.cost}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.native, self.rounds, self.cost = self._load(state["model"]), state["rounds"], state["cost"]
+        self.native = self._load(zlib.decompress(state["model"]))
+        self.rounds, self.cost = state["rounds"], state["cost"]
 
     @abstractmethod
     def dump(self) -> bytes:
