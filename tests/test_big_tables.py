@@ -48,7 +48,7 @@ def linear():
 
 @pytest.mark.parametrize("form", ["pandas", "dask", "dask series", "folder", "command line"])
 def test_a_thinned_table_keeps_probabilities_threshold_and_estimate_right(form, tmp_path):
-    rows = known_risks(100_000, seed=0)[0].sort_values("label")  # The first part alone has rare rows.
+    rows = known_risks(100_000, seed=0)[0].sort_values("label", kind="stable")  # Rare rows lie in one part.
     if form == "command line":
         arguments = ["--target=label", f"--out={tmp_path}/model.joblib", "--n-trials=1", "--learners=linear"]
         (folder := tmp_path / "rows").mkdir()

@@ -22,7 +22,7 @@ from autoimb.trials.recipe import Recipe, Rows, train
 from tests.conftest import fit_quietly, mixed_table, quick
 
 OWN = [
-    Learner("instance", RandomForestClassifier(10), {"min_samples_leaf": (1, 5)}),
+    Learner("instance", RandomForestClassifier(10, max_depth=2), {"min_samples_leaf": (1, 5)}),
     Learner("class", LogisticRegression, {"C": (0.1, 10.0, "log")}),
     Learner("function", lambda **settings: LogisticRegression(**settings), {"fit_intercept": [True, False]}),
     Learner("no_weights", LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1)),

@@ -151,7 +151,7 @@ def test_a_pickle_names_only_pinned_classes(pipelines):
     everything = [*own, *adjusted, scored, linear.with_prevalence(0.01), fit("linear", X, y)]
     assert set().union(*map(classes_named, everything)) - PINNED - NUMPY_ARRAYS == set()
     foreign = classes_named(pipelines["hist_gradient_boosting"]) - PINNED
-    assert {module.split(".")[0] for module, _ in foreign} <= {"numpy", "sklearn"}
+    assert {module.split(".")[0] for module, _ in foreign} <= {"numpy", "sklearn", "_loss"}  # In 1.8.
 
 
 def test_every_pinned_class_is_still_where_files_look_for_it():
