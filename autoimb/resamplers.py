@@ -24,8 +24,6 @@ VOTERS = 3
 #: Rows this near are the same, but for rounding.
 SAME_ROW = 1e-3
 
-#: Makes a sampler from the classes' row counts, the ratio and the settings; None if there is nothing to do.
-Step = Callable[[Array, float, Settings], Any]
 #: Whether it adds or removes rows to reach the ratio, or has no use for one.
 Effect = Literal["adds", "removes", "no ratio"]
 
@@ -96,7 +94,10 @@ def _effect_of(kind: type) -> Effect:
 
 @dataclass(frozen=True)
 class _BuiltIn(Resampler):
-    """A resampler whose `sampler` is a list of steps."""
+    """A resampler whose `sampler` is a list of steps.
+
+    Each makes a sampler from the classes' row counts, the ratio and the settings; None if there is no need.
+    """
 
     effect: Effect = field(default="adds", repr=False)
 

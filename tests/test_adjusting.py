@@ -93,6 +93,7 @@ def test_evaluate_matches_scikit_learn(model, fresh):
     }
     assert {name: found[name].value for name in expected} == pytest.approx(expected)
     assert all(figure.low < figure.value < figure.high for figure in found.values())
+    assert found.to_frame().loc["recall", "value"] == found["recall"].value
     np.testing.assert_array_equal(found.confusion_matrix, sk.confusion_matrix(y, decisions))
 
 

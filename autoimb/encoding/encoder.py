@@ -91,8 +91,6 @@ class Feature:
     #: The user's column that it comes from.
     source: str
     name: str
-    #: False for flags and for a category's features, which must not be interpolated.
-    continuous: bool
 
 
 @dataclass(frozen=True)
@@ -111,18 +109,18 @@ class Encoder:
     def features(self) -> list[Feature]:
         """The matrix's columns, in order."""
         sources, names = [source for source, _ in self.schema.number_sources], self.schema.number_names
-        features = [Feature(source, name, True) for source, name in zip(sources, names, strict=True)]
-        features += [Feature(sources[at], f"{names[at]} is missing", False) for at in self.numbers.flagged]
+        features = [Feature(source, name) for source, name in zip(sources, names, strict=True)]
+        features += [Feature(sources[at], f"{names[at]} is missing") for at in self.numbers.flagged]
         for column, category in zip(self.schema.by_kind["category"], self.categories, strict=True):
             levels = column.level_names
             meanings = [f"= {levels[code]}" for code in category.marked]
             meanings += ["(frequency)"] + ["(class rate)"] * category.table.shape[1]
             features += [
-                Feature(column.name, f"{column.name} {meaning}", False)
+                Feature(column.name, f"{column.name} {meaning}")
                 for meaning in meanings[: category.table.shape[1]]
             ]
         blocks = [column.name for column in self.schema.by_kind["text"]] or ["sparse"] * len(self.sparse)
         for name, block in zip(blocks, self.sparse, strict=True):
-            features += [Feature(name, f"{name} (term {at})", True) for at in block.picked]
-            features += [Feature(name, f"{name} (score)", True)] * len(block.intercept)
+            features += [Feature(name, f"{name} (term {at})") for at in block.picked]
+            features += [Feature(name, f"{name} (score)")] * len(block.intercept)
         return features

@@ -13,7 +13,7 @@ from autoimb.report.validation import ClassView, reliability
 from autoimb.report.words import metric_name, quoted, short
 
 #: Okabe and Ito's colours, which readers who are colour-blind can tell apart.
-BLUE, RED, GREEN, ORANGE, PINK, SKY = PALETTE = (
+BLUE, RED, GREEN, ORANGE, *_ = PALETTE = (
     "#0072b2",
     "#d55e00",
     "#009e73",
