@@ -152,25 +152,26 @@ def predict(args, folder):
 
 
 def workers(args, folder):
-    """Trials in a fixed time on one worker and on two, and what each costs the driver and the scheduler."""
+    """The same trials on one worker and on two, and what each costs the driver and the scheduler."""
     from autoimb import AutoImbalance
 
     X, y = make_rows(args.rows, seed=0, share=0.02)
     for n_workers in (1, 2):
         with cluster(n_workers, folder) as (address, processes):
-            # One learner and no resampler, so that later trials are no dearer or cheaper than earlier ones.
             model = AutoImbalance(learners=["lightgbm"], resamplers=["none"], scheduler=address, verbose=0)
             model.set_params(n_trials=2 * n_workers).fit(X, y)  # The workers import their libraries.
-            model.set_params(n_trials=10**6, time_budget=args.budget)
+            model.set_params(n_trials=args.trials)  # With no clock, both clusters run the very same trials.
+            start = time.perf_counter()
             scheduler_before, driver_before = sum(processes["scheduler"].cpu_times()[:2]), time.thread_time()
-            board = model.fit(X, y).leaderboard_.query("seconds > 0")
+            board = model.fit(X, y).leaderboard_
+            seconds = time.perf_counter() - start
             driver = (time.thread_time() - driver_before) / len(board)
             scheduler = (sum(processes["scheduler"].cpu_times()[:2]) - scheduler_before) / len(board)
         report(
             workers=n_workers,
-            trials=len(board),
+            trials_per_s=len(board) / seconds,
             trial_s=board["seconds"].mean(),
-            busy_share=board["seconds"].sum() / n_workers / args.budget,
+            busy_share=board["seconds"].sum() / n_workers / seconds,
             driver_cpu_ms_per_trial=1000 * driver,
             scheduler_cpu_ms_per_trial=1000 * scheduler,
             workers_kept_busy=board["seconds"].mean() / max(driver, scheduler),
@@ -199,7 +200,7 @@ COMMANDS = {
     big: {"rows": 5_000_000, "fresh-rows": 2_000_000, "budget": 0, "system": "autoimb"},
     parquet: {"rows": 50_000_000, "fresh-rows": 2_000_000, "budget": 60},
     predict: {"rows": 1_000_000, "trials": 6},
-    workers: {"rows": 10_000, "budget": 60},
+    workers: {"rows": 10_000, "trials": 32},
     read: {"rows": 1_000_000},
 }
 

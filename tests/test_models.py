@@ -51,3 +51,12 @@ def test_a_refit_to_one_stage_is_the_model_that_was_scored_on_the_way(name):
         next(learner.fit(task, {}, learner.stages[1:2])).predict(task.X), on_the_way[1]
     )
     assert not np.allclose(*on_the_way)
+
+
+@pytest.mark.parametrize("name", ["spline", "kernel"])
+def test_thinning_a_big_expansion_keeps_the_class_shares(name, monkeypatch):
+    monkeypatch.setattr("autoimb.learners.smooth.MOST_CELLS", 1)
+    X, y = slanted(20_000, 0)
+    risk = next(LEARNERS[name].fit(Task(X, y, np.ones(len(y))), {}, [10.0])).predict(X)[1]
+    assert risk.mean() == pytest.approx(y.mean(), rel=0.15)
+    assert average_precision_score(y, risk) > 0.95

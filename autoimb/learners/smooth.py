@@ -1,6 +1,7 @@
 """Logistic regression on the columns, on splines or on a kernel; and a neural network."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -21,6 +22,24 @@ CLUSTER_ROWS = 3
 #: Multiplications that a solver may do between two looks at the clock.
 WORK_PER_LOOK = 2e8
 MAX_ITERATIONS = 100
+#: The most cells of expanded columns to train on: 50 MB.
+MOST_CELLS = 12_000_000
+
+
+def _within_memory(task: Task, n_expanded: int) -> Task:
+    """The task with its larger classes thinned and reweighted, if its expansion would be too big."""
+    most = max(SAMPLE_ROWS, int(task.portion * MOST_CELLS / (task.X.shape[1] + n_expanded)))
+    if len(task.y) <= most or not n_expanded:
+        return task
+    rows = _evenly(task, most // min(task.n_classes, 4))
+    stands_for = np.bincount(task.y) / np.bincount(task.y[rows])
+    return replace(task, X=task.X[rows], y=task.y[rows], weight=task.weight[rows] * stands_for[task.y[rows]])
+
+
+def _evenly(task: Task, most: int) -> Array:
+    """At most so many rows of each class."""
+    members = (np.flatnonzero(task.y == code) for code in range(task.n_classes))
+    return np.concatenate([rows[spaced(len(rows), most)] for rows in members])
 
 
 def _logistic_path(task: Task, features: Array, strengths: Sequence[float]) -> Iterator[tuple[Array, Array]]:
@@ -46,9 +65,8 @@ def fit_linear(task: Task, stages: Sequence[float]) -> Iterator[Model]:
 
 def _balanced_sample(task: Task) -> Matrix:
     """Rows of every class in like numbers, as far as each has them."""
-    members = [np.flatnonzero(task.y == code) for code in range(task.n_classes)]
-    most = min(SAMPLE_ROWS // task.n_classes, max(200, 2 * min(map(len, members))))
-    return task.X.take(np.concatenate([rows[spaced(len(rows), most)] for rows in members]), axis=0)
+    most = min(SAMPLE_ROWS // task.n_classes, max(200, 2 * np.bincount(task.y).min()))
+    return task.X.take(_evenly(task, most), axis=0)
 
 
 def _ramps(task: Task, n_knots: int) -> Ramps:
@@ -64,6 +82,7 @@ def _ramps(task: Task, n_knots: int) -> Ramps:
 
 def fit_spline(task: Task, stages: Sequence[float], knots: int = 6) -> Iterator[Model]:
     ramps = _ramps(task, knots)
+    task = _within_memory(task, len(ramps.columns))
     for coef, intercept in _logistic_path(task, with_basis(task.X, ramps), stages):
         yield Network(ramps, [coef], [intercept])
 
@@ -84,13 +103,13 @@ def fit_kernel(
     task: Task, stages: Sequence[float], centres: int = 150, gamma: float = 1.0, focus: float = 0.5
 ) -> Iterator[Model]:
     """Kernel logistic regression by the Nystroem method, beside a lightly weighted linear part."""
-    bumps = _bumps(task, centres, gamma, focus)
+    bumps, task = _bumps(task, centres, gamma, focus), _within_memory(task, centres)
     eigenvalues, vectors = np.linalg.eigh(bumps.expand(bumps.centres.T / bumps.stretch).astype(np.float64))
     kept = eigenvalues > 1e-3
     whiten = (vectors[:, kept] / np.sqrt(eigenvalues[kept])).astype(np.float32)
     linear = bumps.stretch / np.float32(4 * np.sqrt(gamma))
-    features = np.hstack([task.X * linear, bumps.expand(task.X) @ whiten])
-    for coef, intercept in _logistic_path(task, features, stages):
+    path = _logistic_path(task, np.hstack([task.X * linear, bumps.expand(task.X) @ whiten]), stages)
+    for coef, intercept in path:
         weights = np.vstack([coef[: len(linear)] * linear[:, None], whiten @ coef[len(linear) :]])
         yield Network(bumps, [weights], [intercept])
 
@@ -105,6 +124,7 @@ def fit_mlp(
     knots: int = 0,
 ) -> Iterator[Model]:
     ramps = _ramps(task, knots) if knots else None
+    task = _within_memory(task, len(ramps.columns) if ramps else 0)
     features = with_basis(task.X, ramps)
     mean = features.mean(axis=0)
     features, weight = features - mean, task.weight.astype(np.float32)

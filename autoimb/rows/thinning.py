@@ -11,10 +11,13 @@ CELLS, CELLS_PER_SECOND = 400_000, 160_000
 #: Each row costs about as much as this many columns, whatever its width.
 ROW_COST = 12
 MAX_ROWS = 1_000_000
+#: Beyond this budget, more time goes as much to more trials as to more rows.
+AMPLE_SECONDS = 30
 
 
 def row_limit(seconds: float, n_columns: int) -> int:
     """How many rows a search of this length should work on."""
+    seconds = min(seconds, np.sqrt(seconds * AMPLE_SECONDS))
     return int(np.clip((CELLS + CELLS_PER_SECOND * seconds) / (n_columns + ROW_COST), MIN_ROWS, MAX_ROWS))
 
 
