@@ -50,7 +50,8 @@ def refit(blend: Blend, plan: Plan, clock: Clock) -> Refit:
         arguments = blend.trials[0], plan.table, plan.splits, plan.problem, is_late
         checks = [(suspect, pool.submit(check_split, suspect, *arguments)) for suspect in plan.suspects]
         try:
-            wait([*fits.values(), *(check for _, check in checks)])
+            wait(fits.values())
+            wait([check for _, check in checks])
         except KeyboardInterrupt:
             interrupted.set()
         is_fitted = [fits[trial].exception() is None for trial in blend.trials]
