@@ -58,7 +58,7 @@ def fit(
 ) -> None:
     """Search for the best model of a table, and save it."""
     from autoimb.atomic import check_output
-    from autoimb.cli import tables
+    from autoimb.cli import reading, results
     from autoimb.estimator import AutoImbalance
     from autoimb.files import Dialect
     from autoimb.pipeline.persistence import check_model_path
@@ -90,17 +90,17 @@ def fit(
     if len(set(outputs)) < len(outputs):
         raise InputError("--out, --report and --storage must be different files.")
     if Path(data).is_dir():
-        frame, target = tables.read_labelled_folder(data, target)
+        frame, target = reading.read_labelled_folder(data, target)
     else:
         as_written = [*(categorical or []), *(flags.split(categorical) or [])]
-        frame, target = tables.read_labelled(data, Dialect(separator, decimal, encoding), target, as_written)
+        frame, target = reading.read_labelled(data, Dialect(separator, decimal, encoding), target, as_written)
     model.set_params(
         drop=flags.split(drop, frame.columns), categorical=flags.split(categorical, frame.columns)
     )
     with warnings.catch_warnings(action="ignore", category=AutoImbWarning):  # The summary holds them all.
         model.fit(frame, target, weight, groups, timestamps)
     _save(model, out)
-    tables.print_saved(model.pipeline_, out, as_json)
+    results.print_saved(model.pipeline_, out, as_json)
     if report:
         model.report(report)
     if model.constraint_met_ is False:

@@ -22,7 +22,8 @@ def predict(
     date_format: flags.DateFormat = None,
 ) -> None:
     """Write a prediction and a probability for each row."""
-    from autoimb.cli.tables import batches_for, predictions
+    from autoimb.cli.reading import batches_for
+    from autoimb.cli.results import predictions
     from autoimb.files import Dialect, write_table
     from autoimb.pipeline.persistence import load
 
@@ -47,7 +48,8 @@ def evaluate(
     as_json: flags.AsJson = False,
 ) -> None:
     """Measure a model on labelled rows."""
-    from autoimb.cli.tables import labelled, narrowed, print_json, rows_for
+    from autoimb.cli.reading import labelled, narrowed, rows_for
+    from autoimb.cli.results import print_json
     from autoimb.files import Dialect
     from autoimb.pipeline.persistence import load
 
@@ -70,7 +72,7 @@ def adjust(
     as_json: flags.AsJson = False,
 ) -> None:
     """Copy a model with another decision rule, prevalence or format, without training."""
-    from autoimb.cli.tables import print_saved
+    from autoimb.cli.results import print_saved
     from autoimb.pipeline.persistence import check_model_path, load
 
     check_model_path(out, (model,))
@@ -102,7 +104,8 @@ def suggest(
     """Write the rows most worth labelling next, each with its position (from 0) in the file."""
     import pandas as pd
 
-    from autoimb.cli.tables import beside, rows_for
+    from autoimb.cli.reading import rows_for
+    from autoimb.cli.results import beside
     from autoimb.files import Dialect, write_table
     from autoimb.pipeline.persistence import load
 
@@ -127,7 +130,8 @@ def drift(
     as_json: flags.AsJson = False,
 ) -> None:
     """Compare recent rows with the training data."""
-    from autoimb.cli.tables import print_json, rows_for
+    from autoimb.cli.reading import rows_for
+    from autoimb.cli.results import print_json
     from autoimb.files import Dialect
     from autoimb.pipeline.persistence import load
 
@@ -138,7 +142,7 @@ def drift(
 
 def inspect(model: flags.ModelFile, as_json: flags.AsJson = False) -> None:
     """Show what a model is, what it reads, and what it needs to be served."""
-    from autoimb.cli.tables import describe, print_json
+    from autoimb.cli.results import describe, print_json
     from autoimb.pipeline.persistence import load
 
     pipeline = load(model)

@@ -1,30 +1,22 @@
-"""Between files and the library: labelled rows in, and results out."""
+"""Read the rows and labels that a command works on."""
 
-import json
-import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from autoimb.cli import flags
 from autoimb.columns.cells import factorize, is_present
 from autoimb.columns.frames import column_names, find_column, match_names
 from autoimb.columns.labels import MOST_SPELLINGS
 from autoimb.columns.notation import is_number
 from autoimb.columns.schema import Schema
 from autoimb.columns.spelling import TRUTH, are_abbreviations, category_key, fold
-from autoimb.decision.choice import is_met
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files import Dialect, read_batches, read_table
 from autoimb.pipeline.fitted import FittedPipeline
 from autoimb.rows.partitions import read_folder
-from autoimb.text import printable
-from autoimb.version import MODEL_FORMAT
 
 #: Missing among numbers, but they may well name a class.
 _WORDS_FOR_NOTHING = ("none", "nil", "missing")
@@ -125,79 +117,3 @@ def _as_number(key: str) -> int | float | None:
         return float(key) if "." in key else int(key) if str(int(key)) == key.removeprefix("+") else None
     except ValueError:
         return None
-
-
-def predictions(
-    model: FittedPipeline, batches: Iterable[pd.DataFrame], keep: Sequence[str]
-) -> Iterator[pd.DataFrame]:
-    """One row for each input row, in order."""
-    labels, n_before = model.parts[3].labels, 0
-    for batch in batches:
-        try:
-            decisions, proba = model.predict_both(batch)
-        except InputError as error:
-            raise InputError(
-                f"{error} (Rows are counted from row {n_before + 1:,}.)" if n_before else str(error)
-            ) from error
-        names = ["probability"] if len(labels) == 2 else [f"probability_{name}" for name in labels.names]
-        columns = proba.T[[labels.rare]] if len(labels) == 2 else proba.T
-        results = pd.DataFrame(
-            {"prediction": decisions, **dict(zip(names, columns, strict=True))}, index=batch.index
-        )
-        wanted = flags.split(keep, batch.columns) or []
-        kept = batch.iloc[:, [find_column(name, column_names(batch.columns), "keep") for name in wanted]]
-        yield beside(kept, results)
-        n_before += len(batch)
-
-
-def beside(kept: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
-    """The user's columns, then ours. Where names clash, theirs is numbered."""
-    names = column_names([*results.columns, *kept.columns])[results.shape[1] :]
-    return pd.concat([kept.set_axis(names, axis=1), results], axis=1)
-
-
-def describe(model: FittedPipeline, path: Path) -> dict[str, Any]:
-    """What `--json` prints of a model."""
-    card, outlook = model.card, model.outlook
-    return {
-        "model": str(path),
-        "format": MODEL_FORMAT,
-        "metric": outlook.metric.name,
-        "estimate": asdict(outlook.estimate),
-        "baselines": outlook.baselines,
-        "threshold": model.threshold_,
-        "constraint_met": is_met(outlook.rule),
-        "classes": model.classes_.tolist(),
-        "counts": card.counts,
-        "pos_label": model.pos_label_,
-        "prevalence": card.prevalence,
-        "validation": outlook.rates | {"confusion_matrix": outlook.confusion.tolist()},
-        "members": [asdict(member) for member in card.members],
-        "target": card.target,
-        "columns": model.schema.kinds,
-        "left_out": card.left_out,
-        "notes": card.notes,
-        "flattery": card.flattery and asdict(card.flattery),
-        "versions": card.versions,
-        "requirements": card.requirements,
-    }
-
-
-def print_saved(model: FittedPipeline, path: Path, as_json: bool) -> None:
-    if as_json:
-        print_json(describe(model, path))
-    else:
-        print(model.summary(), printable(f"Saved       {path}"), sep="\n", flush=True)
-
-
-def print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(_finite(result), indent=2, default=str), flush=True)
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
