@@ -13,9 +13,9 @@ from autoimb.version import __version__
 if TYPE_CHECKING:
     from autoimb import metrics, plots
     from autoimb.estimator import AutoImbalance
+    from autoimb.fitted import FittedPipeline
     from autoimb.learners.base import Learner
-    from autoimb.pipeline.fitted import FittedPipeline
-    from autoimb.pipeline.persistence import load
+    from autoimb.model.file import load
     from autoimb.resamplers import Resampler
 
 __all__ = [
@@ -35,10 +35,10 @@ __all__ = [
 
 _HOMES = {
     "AutoImbalance": "estimator",
-    "FittedPipeline": "pipeline.fitted",
+    "FittedPipeline": "fitted",
     "Learner": "learners.base",
     "Resampler": "resamplers",
-    "load": "pipeline.persistence",
+    "load": "model.file",
 }
 
 

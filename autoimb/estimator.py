@@ -10,27 +10,27 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from autoimb.arrays import Array
-from autoimb.atomic import StrPath
-from autoimb.decision.estimate import Estimate
-from autoimb.decision.evaluation import Evaluation
+from autoimb.analysis.drift import Drift
+from autoimb.analysis.evaluation import Evaluation
+from autoimb.analysis.summary import cautions
 from autoimb.errors import AutoImbWarning
-from autoimb.fitting import run
-from autoimb.fitting.plan import make_plan
-from autoimb.fitting.refit import refit
-from autoimb.fitting.shipping import ship
+from autoimb.fitted import FittedPipeline
 from autoimb.metrics.scorer import Scorer
-from autoimb.pipeline.card import Member
-from autoimb.pipeline.drift import Drift
-from autoimb.pipeline.fitted import FittedPipeline
-from autoimb.pipeline.summary import cautions
-from autoimb.search.options import read_options
+from autoimb.model.card import Member
+from autoimb.options import read_options
+from autoimb.search import run
+from autoimb.search.budget import TimeBudget
+from autoimb.search.leaderboard import leaderboard
+from autoimb.search.plan import make_plan
+from autoimb.search.refit import refit
+from autoimb.search.selection import choose, ranked
+from autoimb.search.shipping import ship
 from autoimb.search.storage import find_storage
+from autoimb.search.unfitted import unfitted_pipeline
 from autoimb.search.workers import connect
-from autoimb.trials.blend import choose, ranked
-from autoimb.trials.clock import Clock
-from autoimb.trials.leaderboard import leaderboard
-from autoimb.trials.unfitted import unfitted_pipeline
+from autoimb.utils.arrays import Array
+from autoimb.utils.atomic import StrPath
+from autoimb.validation.estimate import Estimate
 
 if TYPE_CHECKING:
     from imblearn.pipeline import Pipeline
@@ -155,24 +155,27 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         other argument is an array matched by position, or the name of a column of `X`.
         """
         options = read_options(self.get_params(deep=False))
-        clock = Clock(options.budget)
+        clock = TimeBudget(options.budget)
         storage = find_storage(self.storage)
         options = run.as_stored(options, storage)
         with connect(self.scheduler) as client:
             given = run.read_inputs(X, y, (sample_weight, groups, timestamps), options, client)
             with run.quiet():
                 plan = make_plan(given, options)
-                ledger = run.search(plan, clock, storage, client, self.verbose)
+                store = run.search(plan, clock, storage, client, self.verbose)
         with run.quiet():
-            choice = choose(ledger.trials, plan.problem, options.blend, plan.has_time(clock))
+            choice = choose(store.trials, plan.problem, options.blend, plan.has_time(clock))
             refitted = refit(choice.blend, plan, clock)
-            self.pipeline_, sample = ship(choice, refitted, plan, run.describe(plan, ledger, clock))
+            self.pipeline_, sample = ship(choice, refitted, plan, run.describe(plan, store, clock))
 
-        self.run_ = run.Run(options, plan.table, plan.splits, ledger.trials, refitted.blend, sample)
-        self.study_ = ledger.study
-        self.leaderboard_ = leaderboard(ledger.trials, options.metric, refitted.blend, ledger.space.own_ratio)
-        self.best_params_ = ranked(ledger.trials, options.metric)[0].recipe.params
-        for message in [*cautions(self.pipeline_.card, self.pipeline_.outlook), *self.pipeline_.card.notes]:
+        self.run_ = run.Run(options, plan.table, plan.splits, store.trials, refitted.blend, sample)
+        self.study_ = store.study
+        self.leaderboard_ = leaderboard(store.trials, options.metric, refitted.blend, store.space.own_ratio)
+        self.best_params_ = ranked(store.trials, options.metric)[0].recipe.params
+        for message in [
+            *cautions(self.pipeline_.card, self.pipeline_.operating_point),
+            *self.pipeline_.card.notes,
+        ]:
             warnings.warn(message, AutoImbWarning, stacklevel=2)
         return self
 
@@ -279,7 +282,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def _scorer(self) -> Any:
         """The pipeline keeps only a scorer's name, so calls that need the scorer itself are handed it."""
-        return self.metric if isinstance(self._fitted.outlook.metric, Scorer) else None
+        return self.metric if isinstance(self._fitted.operating_point.metric, Scorer) else None
 
     def _copy(self, pipeline: FittedPipeline, metric: Any) -> Self:
         adjusted = copy.copy(self)

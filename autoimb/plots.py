@@ -11,7 +11,7 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
-from autoimb.columns.labels import find_label
+from autoimb.data.labels import find_label
 from autoimb.errors import InputError
 from autoimb.estimator import AutoImbalance
 from autoimb.report import charts

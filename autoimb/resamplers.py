@@ -14,8 +14,8 @@ from imblearn.under_sampling.base import BaseUnderSampler
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
-from autoimb.arrays import Array, Matrix
 from autoimb.learners.base import Settings, Shape, Space, Task, check_template, configure, seeded
+from autoimb.utils.arrays import Array, Matrix
 
 #: The most cells that oversampling may add to one training set: 80 MB.
 MAX_NEW_CELLS = 20_000_000

@@ -13,7 +13,7 @@ import numpy as np
 from tables import autoimb, read_tables
 
 from autoimb.learners.base import BuiltIn
-from autoimb.trials import recipe
+from autoimb.search import recipe
 
 inside = []
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from autoimb.columns.dates import parse_dates
+from autoimb.data.dates import parse_dates
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files import Dialect, parquet, read_batches, read_table
 

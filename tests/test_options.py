@@ -9,8 +9,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold
 
 from autoimb import AutoImbalance, InputError, Learner, Resampler
-from autoimb.search.loop import Search
-from autoimb.search.options import read_options
+from autoimb.options import read_options
+from autoimb.search.study import Search
 from tests.conftest import fit_quietly, quick
 
 BAD = {

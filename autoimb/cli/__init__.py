@@ -10,7 +10,7 @@ import typer
 
 from autoimb.cli import fitting, using
 from autoimb.errors import AutoImbError, AutoImbWarning
-from autoimb.text import printable
+from autoimb.utils.text import printable
 from autoimb.version import __version__
 
 MISTAKE = 2

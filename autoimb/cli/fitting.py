@@ -57,12 +57,12 @@ def fit(
     as_json: flags.AsJson = False,
 ) -> None:
     """Search for the best model of a table, and save it."""
-    from autoimb.atomic import check_output
     from autoimb.cli import reading, results
     from autoimb.estimator import AutoImbalance
     from autoimb.files import Dialect
-    from autoimb.pipeline.persistence import check_model_path
-    from autoimb.search.options import read_options
+    from autoimb.model.file import check_model_path
+    from autoimb.options import read_options
+    from autoimb.utils.atomic import check_output
 
     model = AutoImbalance(
         metric,

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.columns.cells import factorize, is_present
-from autoimb.columns.frames import column_names, find_column, match_names
-from autoimb.columns.labels import MOST_SPELLINGS
-from autoimb.columns.notation import is_number
-from autoimb.columns.schema import Schema
-from autoimb.columns.spelling import TRUTH, are_abbreviations, category_key, fold
+from autoimb.data.cells import factorize, is_present
+from autoimb.data.frames import column_names, find_column, match_names
+from autoimb.data.labels import MOST_SPELLINGS
+from autoimb.data.notation import is_number
+from autoimb.data.partitions import read_folder
+from autoimb.data.schema import Schema
+from autoimb.data.spelling import TRUTH, are_abbreviations, category_key, fold
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files import Dialect, read_batches, read_table
-from autoimb.pipeline.fitted import FittedPipeline
-from autoimb.rows.partitions import read_folder
+from autoimb.fitted import FittedPipeline
 
 #: Missing among numbers, but they may well name a class.
 _WORDS_FOR_NOTHING = ("none", "nil", "missing")
@@ -30,7 +30,7 @@ def batches_for(
     Other columns stay as written, except costs and those named in `numbers`.
     """
     schema = model.schema
-    kinds = dict.fromkeys([*numbers, *model.outlook.metric.columns], "number")
+    kinds = dict.fromkeys([*numbers, *model.operating_point.metric.columns], "number")
     kinds |= schema.kinds if schema.named else {}
     for batch in read_batches(source, dialect, kinds, infer=not schema.named):
         looks_like_data = sum(map(is_number, set(batch.columns) - set(schema.given))) > batch.shape[1] / 2

@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 from autoimb.cli import flags
-from autoimb.columns.frames import column_names, find_column
-from autoimb.decision.choice import is_met
+from autoimb.data.frames import column_names, find_column
 from autoimb.errors import InputError
-from autoimb.pipeline.fitted import FittedPipeline
-from autoimb.text import printable
+from autoimb.fitted import FittedPipeline
+from autoimb.metrics.tuning import is_met
+from autoimb.utils.text import printable
 from autoimb.version import MODEL_FORMAT
 
 
@@ -49,26 +49,26 @@ def beside(kept: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
 
 def describe(model: FittedPipeline, path: Path) -> dict[str, Any]:
     """What `--json` prints of a model."""
-    card, outlook = model.card, model.outlook
+    card, operating_point = model.card, model.operating_point
     return {
         "model": str(path),
         "format": MODEL_FORMAT,
-        "metric": outlook.metric.name,
-        "estimate": asdict(outlook.estimate),
-        "baselines": outlook.baselines,
+        "metric": operating_point.metric.name,
+        "estimate": asdict(operating_point.estimate),
+        "baselines": operating_point.baselines,
         "threshold": model.threshold_,
-        "constraint_met": is_met(outlook.rule),
+        "constraint_met": is_met(operating_point.rule),
         "classes": model.classes_.tolist(),
         "counts": card.counts,
         "pos_label": model.pos_label_,
         "prevalence": card.prevalence,
-        "validation": outlook.rates | {"confusion_matrix": outlook.confusion.tolist()},
+        "validation": operating_point.rates | {"confusion_matrix": operating_point.confusion.tolist()},
         "members": [asdict(member) for member in card.members],
         "target": card.target,
         "columns": model.schema.kinds,
         "left_out": card.left_out,
         "notes": card.notes,
-        "flattery": card.flattery and asdict(card.flattery),
+        "split_leakage": card.split_leakage and asdict(card.split_leakage),
         "versions": card.versions,
         "requirements": card.requirements,
     }

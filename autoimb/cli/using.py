@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from autoimb.atomic import check_output
 from autoimb.cli import flags
 from autoimb.errors import InputError
-from autoimb.text import labelled_lines, printable
+from autoimb.utils.atomic import check_output
+from autoimb.utils.text import labelled_lines, printable
 
 
 def predict(
@@ -25,7 +25,7 @@ def predict(
     from autoimb.cli.reading import batches_for
     from autoimb.cli.results import predictions
     from autoimb.files import Dialect, write_table
-    from autoimb.pipeline.persistence import load
+    from autoimb.model.file import load
 
     out = out and check_output(out, [model, data])
     pipeline = load(model)
@@ -51,7 +51,7 @@ def evaluate(
     from autoimb.cli.reading import labelled, narrowed, rows_for
     from autoimb.cli.results import print_json
     from autoimb.files import Dialect
-    from autoimb.pipeline.persistence import load
+    from autoimb.model.file import load
 
     pipeline = load(model)
     if not (target := target or pipeline.card.target):
@@ -73,7 +73,7 @@ def adjust(
 ) -> None:
     """Copy a model with another decision rule, prevalence or format, without training."""
     from autoimb.cli.results import print_saved
-    from autoimb.pipeline.persistence import check_model_path, load
+    from autoimb.model.file import check_model_path, load
 
     check_model_path(out, (model,))
     if metric is None and prevalence is None and out.suffix.lower() != ".onnx":
@@ -107,7 +107,7 @@ def suggest(
     from autoimb.cli.reading import rows_for
     from autoimb.cli.results import beside
     from autoimb.files import Dialect, write_table
-    from autoimb.pipeline.persistence import load
+    from autoimb.model.file import load
 
     out = out and check_output(out, [model, data])
     pipeline = load(model)
@@ -133,7 +133,7 @@ def drift(
     from autoimb.cli.reading import rows_for
     from autoimb.cli.results import print_json
     from autoimb.files import Dialect
-    from autoimb.pipeline.persistence import load
+    from autoimb.model.file import load
 
     pipeline = load(model)
     result = pipeline.drift(rows_for(pipeline, data, Dialect(separator, decimal, encoding, date_format)))
@@ -143,7 +143,7 @@ def drift(
 def inspect(model: flags.ModelFile, as_json: flags.AsJson = False) -> None:
     """Show what a model is, what it reads, and what it needs to be served."""
     from autoimb.cli.results import describe, print_json
-    from autoimb.pipeline.persistence import load
+    from autoimb.model.file import load
 
     pipeline = load(model)
     facts = describe(pipeline, model)

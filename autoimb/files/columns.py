@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoimb.columns.dates import parse_dates
-from autoimb.columns.frames import match_names
-from autoimb.columns.notation import find_decimal, is_code, is_number, present
-from autoimb.columns.spelling import TRUTH
+from autoimb.data.dates import parse_dates
+from autoimb.data.frames import match_names
+from autoimb.data.notation import find_decimal, is_code, is_number, present
+from autoimb.data.spelling import TRUTH
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files import numeric
 from autoimb.files.cells import TEXT, may_hold, stripped

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from autoimb.columns.notation import find_decimal, is_number
+from autoimb.data.notation import find_decimal, is_number
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files.cells import batches_of
 from autoimb.files.dialect import Dialect

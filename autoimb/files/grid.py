@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoimb.columns.notation import is_number, present
+from autoimb.data.notation import is_number, present
 from autoimb.errors import AutoImbWarning
 from autoimb.files.cells import no_rows
 

@@ -4,8 +4,8 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from autoimb.columns.notation import is_number
-from autoimb.columns.spelling import name_key
+from autoimb.data.notation import is_number
+from autoimb.data.spelling import name_key
 from autoimb.errors import AutoImbWarning
 
 Row = Sequence[str]

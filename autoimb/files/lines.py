@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoimb.columns.notation import is_number
+from autoimb.data.notation import is_number
 from autoimb.files.cells import TEXT, bytes_of
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")

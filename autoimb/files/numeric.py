@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoimb.columns.notation import ABSENT, is_code, is_number, present, read_number
+from autoimb.data.notation import ABSENT, is_code, is_number, present, read_number
 from autoimb.files.cells import TEXT, bytes_of, may_hold, replace_byte
 
 #: Cells to look at before paying for the whole column.

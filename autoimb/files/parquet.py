@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from autoimb.columns.frames import natural_order
+from autoimb.data.frames import natural_order
 from autoimb.errors import InputError
 from autoimb.files.cells import BATCH_CELLS, TEXT, stripped
 from autoimb.files.grid import Grid

@@ -15,10 +15,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from autoimb.atomic import atomic_write
 from autoimb.errors import InputError
 from autoimb.files.cells import TEXT
 from autoimb.files.lines import header_line, row_lines
+from autoimb.utils.atomic import atomic_write
 
 #: zlib's own default: nearly as small as Python's 9, and several times faster.
 _GZIP_LEVEL = 6

@@ -15,12 +15,12 @@ from sklearn.cluster import KMeans
 from sklearn.ensemble import AdaBoostClassifier, IsolationForest
 from sklearn.tree import DecisionTreeClassifier
 
-from autoimb.arrays import Array, one_hot, spaced
 from autoimb.learners.base import BuiltIn, Task, draw_by_weight, fit_weighted
 from autoimb.learners.boosting import fit_lightgbm
 from autoimb.learners.forests import FOREST_SPACE, TREES, flatten, forest_settings, grow
-from autoimb.models.base import Mean, Model, Regrouped
-from autoimb.models.trees import Trees
+from autoimb.scoring.predictors import Mean, Model, Regrouped
+from autoimb.scoring.trees import Trees
+from autoimb.utils.arrays import Array, one_hot, spaced
 
 #: A balanced sample keeps at least this many rows of each class that has them.
 LEAST_ROWS = 10

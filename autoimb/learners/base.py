@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from autoimb.arrays import Array, Matrix
 from autoimb.errors import InputError, unknown
-from autoimb.models.base import Model, Opaque
+from autoimb.scoring.predictors import Model, Opaque
+from autoimb.utils.arrays import Array, Matrix
 
 #: Each setting's range: `(low, high)`, `(low, high, "log")`, a list of choices, or an Optuna distribution.
 Space = Mapping[str, Any]

@@ -10,8 +10,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from autoimb.learners.base import BuiltIn, Task
 from autoimb.learners.projections import PROJECTIONS, oblique
-from autoimb.models.base import Model, Opaque
-from autoimb.models.boosters import CatBoostBooster, LightGBMBooster, XGBoostBooster
+from autoimb.scoring.boosters import CatBoostBooster, LightGBMBooster, XGBoostBooster
+from autoimb.scoring.predictors import Model, Opaque
 
 ROUNDS = (25, 45, 75, 120, 190, 300, 480, 750)
 #: A wide table's trees each see about this many columns.

@@ -7,11 +7,11 @@ from typing import Any
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from autoimb.arrays import Array
 from autoimb.learners.base import BuiltIn, Task, fit_weighted
 from autoimb.learners.projections import PROJECTIONS, oblique
-from autoimb.models.base import Model
-from autoimb.models.trees import Trees
+from autoimb.scoring.predictors import Model
+from autoimb.scoring.trees import Trees
+from autoimb.utils.arrays import Array
 
 TREES = (32, 64, 128)
 #: Trees grown between two looks at the clock, on a table of `STEP_CELLS` cells.

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from autoimb.arrays import Array, divide, one_hot, spaced
 from autoimb.learners.base import Task
-from autoimb.models.base import Model, Projected, with_projections
+from autoimb.scoring.predictors import Model, Projected, with_projections
+from autoimb.utils.arrays import Array, divide, one_hot, spaced
 
 PROJECTIONS = {"projections": [0, 24, 48]}
 #: How many columns each projection mixes, in turn. All come from the `SIZES[-1]` most relevant.

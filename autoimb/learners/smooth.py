@@ -8,11 +8,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neural_network import MLPClassifier
 
-from autoimb.arrays import Array, Matrix, spaced
 from autoimb.learners.base import BuiltIn, Task
 from autoimb.learners.projections import relevance
-from autoimb.models.base import Model
-from autoimb.models.network import Bumps, Network, Ramps, with_basis
+from autoimb.scoring.network import Network, RBFBasis, SplineBasis, with_basis
+from autoimb.scoring.predictors import Model
+from autoimb.utils.arrays import Array, Matrix, spaced
 
 #: Rows enough to place knots and centres.
 SAMPLE_ROWS = 3_000
@@ -69,7 +69,7 @@ def _balanced_sample(task: Task) -> Matrix:
     return task.X.take(_evenly(task, most), axis=0)
 
 
-def _ramps(task: Task, n_knots: int) -> Ramps:
+def _ramps(task: Task, n_knots: int) -> SplineBasis:
     sample = np.sort(_balanced_sample(task), axis=0)
     knots = sample[np.linspace(0, len(sample) - 1, n_knots + 1).astype(int)].T
     widths = np.diff(knots, axis=1)
@@ -77,7 +77,7 @@ def _ramps(task: Task, n_knots: int) -> Ramps:
     rises &= rises.sum(axis=1, keepdims=True) > 1  # A single ramp would repeat its column.
     by_relevance = np.argsort(-relevance(task), kind="stable")
     rises[by_relevance[np.cumsum(rises.sum(axis=1)[by_relevance]) > MOST_RAMPS]] = False
-    return Ramps(np.nonzero(rises)[0], knots[:, :-1][rises], 1 / widths[rises])
+    return SplineBasis(np.nonzero(rises)[0], knots[:, :-1][rises], 1 / widths[rises])
 
 
 def fit_spline(task: Task, stages: Sequence[float], knots: int = 6) -> Iterator[Model]:
@@ -87,7 +87,7 @@ def fit_spline(task: Task, stages: Sequence[float], knots: int = 6) -> Iterator[
         yield Network(ramps, [coef], [intercept])
 
 
-def _bumps(task: Task, n_centres: int, gamma: float, focus: float) -> Bumps:
+def _bumps(task: Task, n_centres: int, gamma: float, focus: float) -> RBFBasis:
     rng = np.random.default_rng(task.seed)
     stretch = (relevance(task) + 0.02) ** focus
     sample = _balanced_sample(task)
@@ -96,7 +96,7 @@ def _bumps(task: Task, n_centres: int, gamma: float, focus: float) -> Bumps:
     seeds = sample[rng.permutation(len(sample))[:n_centres]]
     size = min(CLUSTER_ROWS, len(sample))
     nearest = np.argpartition(euclidean_distances(seeds, sample, squared=True), size - 1, axis=1)[:, :size]
-    return Bumps(stretch, np.ascontiguousarray(sample[nearest].mean(axis=1).T))
+    return RBFBasis(stretch, np.ascontiguousarray(sample[nearest].mean(axis=1).T))
 
 
 def fit_kernel(

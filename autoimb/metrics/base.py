@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from autoimb.arrays import Array, divide, one_hot
-from autoimb.sample import Sample
+from autoimb.metrics.predictions import Predictions
+from autoimb.utils.arrays import Array, divide, one_hot
 
 
 class Metric(ABC):
@@ -24,10 +24,10 @@ class Metric(ABC):
     def name(self) -> str: ...
 
     @abstractmethod
-    def measure(self, sample: Sample, decisions: Array, weights: Array) -> Array:
+    def measure(self, sample: Predictions, decisions: Array, weights: Array) -> Array:
         """The metric under each row of `weights`, which has the shape (weightings, rows)."""
 
-    def value(self, sample: Sample, decisions: Array) -> float:
+    def value(self, sample: Predictions, decisions: Array) -> float:
         return float(self.measure(sample, decisions, sample.weight[None])[0])
 
     def check(self, classes: Array) -> None:  # noqa: B027
@@ -56,7 +56,7 @@ class Counts:
     rare: int
 
     @classmethod
-    def of(cls, sample: Sample, decisions: Array, weights: Array) -> "Counts":
+    def of(cls, sample: Predictions, decisions: Array, weights: Array) -> "Counts":
         truth, chosen = one_hot(sample.y, sample.n_classes), one_hot(decisions, sample.n_classes)
         hits, actual, predicted = (rows @ weights.T for rows in (truth & chosen, truth, chosen))
         return cls(hits, actual, predicted, sample.rare)
@@ -91,5 +91,5 @@ class CountMetric(Metric):
     @abstractmethod
     def of_counts(self, counts: Counts) -> Array: ...
 
-    def measure(self, sample: Sample, decisions: Array, weights: Array) -> Array:
+    def measure(self, sample: Predictions, decisions: Array, weights: Array) -> Array:
         return self.of_counts(Counts.of(sample, decisions, weights))

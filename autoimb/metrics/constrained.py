@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from autoimb.arrays import Array
 from autoimb.errors import InputError
 from autoimb.metrics.base import CountMetric, Counts
 from autoimb.metrics.counted import Rate
+from autoimb.utils.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from numbers import Real
 
 import numpy as np
 
-from autoimb.arrays import Array, Proba
 from autoimb.errors import InputError
+from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.scored import Loss
-from autoimb.sample import Sample
+from autoimb.utils.arrays import Array, Proba
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Cost(Loss):
         of_passing, of_flagging = fn * proba[rare], fp * proba[1 - rare]
         return np.array([of_passing, of_flagging] if rare else [of_flagging, of_passing])
 
-    def losses(self, sample: Sample, decisions: Array) -> Array:
+    def losses(self, sample: Predictions, decisions: Array) -> Array:
         truth = np.eye(sample.n_classes)[:, sample.y]
         return np.asarray(self.expected(truth, sample.rare, sample.costs)[decisions, np.arange(len(sample))])
 

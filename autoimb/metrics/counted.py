@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from autoimb.arrays import Array, divide
 from autoimb.errors import InputError
 from autoimb.metrics.base import CountMetric, Counts
+from autoimb.utils.arrays import Array, divide
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autoimb.arrays import Array, divide, log, one_hot
 from autoimb.metrics.base import Metric
-from autoimb.sample import Sample
+from autoimb.metrics.predictions import Predictions
+from autoimb.utils.arrays import Array, divide, log, one_hot
 
 
 class _Ranking(Metric):
@@ -18,7 +18,7 @@ class _Ranking(Metric):
     @abstractmethod
     def of_curve(self, caught: Array, false_alarms: Array) -> Array: ...
 
-    def measure(self, sample: Sample, decisions: Array, weights: Array) -> Array:
+    def measure(self, sample: Predictions, decisions: Array, weights: Array) -> Array:
         figures, occurs = [], []
         for code in [sample.rare] if sample.is_binary else range(sample.n_classes):
             caught = sample.sweep(code, weights * (sample.y == code))
@@ -56,9 +56,9 @@ class Loss(Metric):
     bounds = (0.0, np.inf)
 
     @abstractmethod
-    def losses(self, sample: Sample, decisions: Array) -> Array: ...
+    def losses(self, sample: Predictions, decisions: Array) -> Array: ...
 
-    def measure(self, sample: Sample, decisions: Array, weights: Array) -> Array:
+    def measure(self, sample: Predictions, decisions: Array, weights: Array) -> Array:
         return divide(weights @ self.losses(sample, decisions), weights.sum(axis=1))
 
 
@@ -69,7 +69,7 @@ class LogLoss(Loss):
     name = "log_loss"
     uses_decisions = False
 
-    def losses(self, sample: Sample, decisions: Array) -> Array:
+    def losses(self, sample: Predictions, decisions: Array) -> Array:
         return -log(sample.proba[sample.y, np.arange(len(sample))])
 
 
@@ -80,6 +80,6 @@ class Brier(Loss):
     name = "brier"
     uses_decisions = False
 
-    def losses(self, sample: Sample, decisions: Array) -> Array:
+    def losses(self, sample: Predictions, decisions: Array) -> Array:
         errors = ((sample.proba - one_hot(sample.y, sample.n_classes)) ** 2).sum(axis=0)
         return np.asarray(errors / 2 if sample.is_binary else errors)

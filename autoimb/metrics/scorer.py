@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from autoimb.arrays import Array
 from autoimb.errors import InputError
 from autoimb.metrics.base import Metric
-from autoimb.sample import Sample
+from autoimb.metrics.predictions import Predictions
+from autoimb.utils.arrays import Array
 
 #: The most rows made up for a scorer that takes no weights.
 MOST_REPEATED = 200_000
@@ -19,7 +19,7 @@ MOST_REPEATED = 200_000
 class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Stands in for a classifier whose answers are known. Its X is the rows' positions."""
 
-    def __init__(self, sample: Sample, decisions: Array) -> None:
+    def __init__(self, sample: Predictions, decisions: Array) -> None:
         self.sample, self.decisions, self.classes_ = sample, decisions, sample.classes
 
     def predict(self, X: Array) -> Array:
@@ -41,7 +41,7 @@ class Scorer(Metric):
     def name(self) -> str:
         return self.label
 
-    def measure(self, sample: Sample, decisions: Array, weights: Array) -> Array:
+    def measure(self, sample: Predictions, decisions: Array, weights: Array) -> Array:
         return np.array([self._call(_Replay(sample, decisions), weight) for weight in weights], dtype=float)
 
     def _call(self, replay: _Replay, weight: Array) -> float:
@@ -64,7 +64,7 @@ class Scorer(Metric):
         codes = np.arange(2 * len(classes)) % len(classes)
         proba = np.where(np.eye(len(classes))[:, codes], 0.6, 0.4 / (len(classes) - 1))
         try:
-            self.value(Sample(proba, codes, np.ones(len(codes)), classes, 0, codes), codes)
+            self.value(Predictions(proba, codes, np.ones(len(codes)), classes, 0, codes), codes)
         except Exception as error:
             raise InputError(
                 f"The scorer {self.label} fails on these classes: {error} It gets predictions and labels, "

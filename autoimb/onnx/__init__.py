@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 
+from autoimb.fitted import FittedPipeline
 from autoimb.onnx.calibration import blend, calibrate
 from autoimb.onnx.check import check
 from autoimb.onnx.decision import decide, label_values
@@ -10,7 +11,6 @@ from autoimb.onnx.encoding import encode
 from autoimb.onnx.graph import Graph
 from autoimb.onnx.inputs import input_columns, to_inputs
 from autoimb.onnx.models import predict
-from autoimb.pipeline.fitted import FittedPipeline
 from autoimb.version import __version__
 
 __all__ = ["to_inputs", "to_onnx"]
@@ -38,7 +38,7 @@ def _metadata(pipeline: FittedPipeline, graph: Graph) -> dict[str, str]:
         "inputs": graph.kinds,
         "classes": classes,
         "pos_label": classes[labels.rare],
-        "metric": str(pipeline.outlook.metric),
+        "metric": str(pipeline.operating_point.metric),
         "threshold": pipeline.threshold_,
         "estimate": asdict(pipeline.estimate_),
     }

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from autoimb.arrays import Array
-from autoimb.models.boosters import Booster
-from autoimb.models.trees import Trees
+from autoimb.scoring.boosters import Booster
+from autoimb.scoring.trees import Trees
+from autoimb.utils.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import block_diag
 
-from autoimb.arrays import TINY, Array
-from autoimb.calibration import Calibrator
-from autoimb.models.network import Ramps
 from autoimb.onnx.graph import Graph
 from autoimb.onnx.models import ramps
+from autoimb.scoring.network import SplineBasis
+from autoimb.utils.arrays import TINY, Array
+from autoimb.validation.calibration import Calibrator
 
 #: Stands in for the width between two equal knots.
 _NARROWEST = 1e-300
@@ -44,7 +44,7 @@ def _rescaled_logs(graph: Graph, proba: str, slope: float | Array, offsets: Arra
 def _curves(graph: Graph, proba: str, curves: Sequence[tuple[Array, Array]]) -> str:
     """A line through knots is the sum of a ramp between each two."""
     is_binary = len(curves) == 1
-    basis = Ramps(
+    basis = SplineBasis(
         np.repeat(np.arange(len(curves)) + is_binary, [len(x) - 1 for x, _ in curves]),
         np.concatenate([x[:-1] for x, _ in curves]),
         np.concatenate([1 / np.maximum(np.diff(x), _NARROWEST) for x, _ in curves]),

@@ -6,16 +6,16 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 
-from autoimb.arrays import Array
-from autoimb.columns.frames import find_column
-from autoimb.columns.schema import Column
+from autoimb.data.arguments import read_costs
+from autoimb.data.frames import find_column
+from autoimb.data.schema import Column
 from autoimb.errors import InputError, listing
+from autoimb.fitted import FittedPipeline
 from autoimb.onnx.decision import label_values
 from autoimb.onnx.encoding import spellings
 from autoimb.onnx.graph import cannot_export
 from autoimb.onnx.inputs import to_inputs
-from autoimb.pipeline.fitted import FittedPipeline
-from autoimb.rows.given import read_costs
+from autoimb.utils.arrays import Array
 
 TOLERANCE = 1e-4
 PROBES = 1_000
@@ -42,8 +42,8 @@ def check(content: bytes, pipeline: FittedPipeline, splits: Splits) -> None:
     if not (gap := np.abs(proba - expected_proba).max()) <= TOLERANCE:
         raise _refusal(pipeline, f"its probabilities differ from the pipeline's by up to {gap:.2g}")
     # At the boundary, the small difference in the probabilities may rightly change the decision.
-    labels, outlook = pipeline.parts[3].labels, pipeline.outlook
-    own = outlook.rule.decide(proba.T, labels.rare, read_costs(rows, outlook.metric.columns))
+    labels, operating_point = pipeline.parts[3].labels, pipeline.operating_point
+    own = operating_point.rule.decide(proba.T, labels.rare, read_costs(rows, operating_point.metric.columns))
     values = label_values(labels)
     if ((predictions != values[labels.codes(expected)]) & (predictions != values[own])).any():
         raise _refusal(pipeline, "its decisions differ from the pipeline's")
@@ -80,7 +80,7 @@ def probes(pipeline: FittedPipeline, splits: Splits) -> pd.DataFrame:
         else _typed(column, numbers, any_time)
         for column in schema.columns
     }
-    for cost in pipeline.outlook.metric.columns:
+    for cost in pipeline.operating_point.metric.columns:
         name = schema.given[find_column(cost, schema.given, "cost")]
         amounts = cells.get(name, rng.lognormal(0, 3, PROBES))
         cells[name] = np.nan_to_num(np.abs(amounts), posinf=0)

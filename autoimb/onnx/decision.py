@@ -3,13 +3,13 @@
 import numpy as np
 from onnx import TensorProto
 
-from autoimb.arrays import Array
-from autoimb.columns.frames import find_column
-from autoimb.columns.labels import Labels
-from autoimb.decision.rules import DecisionWeights, Threshold
+from autoimb.data.frames import find_column
+from autoimb.data.labels import Labels
 from autoimb.metrics.cost import Cost
+from autoimb.metrics.rules import DecisionWeights, Threshold
+from autoimb.model.steps import Decision
 from autoimb.onnx.graph import Graph
-from autoimb.pipeline.steps import Decision
+from autoimb.utils.arrays import Array
 
 
 def label_values(labels: Labels) -> Array:
@@ -19,7 +19,7 @@ def label_values(labels: Labels) -> Array:
 
 def decide(graph: Graph, proba: str, decision: Decision) -> str:
     """Each row's label."""
-    rule, rare, labels = decision.outlook.rule, decision.labels.rare, label_values(decision.labels)
+    rule, rare, labels = decision.operating_point.rule, decision.labels.rare, label_values(decision.labels)
     if isinstance(rule, Threshold):
         is_flagged = graph.add("GreaterOrEqual", graph.take(proba, rare), float(rule.value))
         codes, labels = graph.add("Cast", is_flagged, to=TensorProto.INT64), labels[[1 - rare, rare]]

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from autoimb.arrays import Array
-from autoimb.columns.cells import SECONDS_PER_DAY, date_parts
-from autoimb.columns.schema import Column
-from autoimb.columns.spelling import MAYBE_MISSING, MISSING
-from autoimb.encoding.encoder import CategoryEncoder, Encoder, NumberEncoder
+from autoimb.data.cells import SECONDS_PER_DAY, date_parts
+from autoimb.data.schema import Column
+from autoimb.data.spelling import MAYBE_MISSING, MISSING
+from autoimb.features.encoder import CategoryEncoder, Encoder, NumberEncoder
 from autoimb.onnx.graph import ML, Graph
+from autoimb.utils.arrays import Array
 
 #: For the parts of a date that come round again: the seconds in a step, and the steps in a cycle.
 _CYCLES = {"hour": (3600.0, 24.0), "weekday": (float(SECONDS_PER_DAY), 7.0)}

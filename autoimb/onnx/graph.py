@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, compose, helper, numpy_helper
 
-from autoimb.arrays import Array
 from autoimb.errors import InputError
+from autoimb.utils.arrays import Array
 from autoimb.version import __version__
 
 ML = "ai.onnx.ml"

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.arrays import Array
-from autoimb.columns.cells import epoch_seconds, to_numbers, to_seconds
-from autoimb.columns.frames import column_names, find_column
-from autoimb.columns.schema import Column
-from autoimb.columns.spelling import category_key
+from autoimb.data.cells import epoch_seconds, to_numbers, to_seconds
+from autoimb.data.frames import column_names, find_column
+from autoimb.data.schema import Column
+from autoimb.data.spelling import category_key
 from autoimb.errors import listing
+from autoimb.fitted import FittedPipeline
 from autoimb.onnx.graph import cannot_export
-from autoimb.pipeline.fitted import FittedPipeline
+from autoimb.utils.arrays import Array
 
 
 def input_columns(pipeline: FittedPipeline) -> list[Column]:
@@ -23,7 +23,7 @@ def input_columns(pipeline: FittedPipeline) -> list[Column]:
     if texts := [column.name for column in schema.by_kind["text"]]:
         raise cannot_export(f"{listing(texts)} holds free text", f"Fit with drop={texts}")
     columns = {column.name: column for column in schema.columns}
-    for cost in pipeline.outlook.metric.columns:
+    for cost in pipeline.operating_point.metric.columns:
         name = schema.given[find_column(cost, schema.given, "cost")]
         if columns.setdefault(name, Column(name, "number")).kind != "number":
             raise cannot_export(f"{name!r} is both a cost and a category", "Take it out of categorical")

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from autoimb.arrays import Array
-from autoimb.models.base import Mean, Model, Opaque, Projected, Regrouped
-from autoimb.models.boosters import Booster
-from autoimb.models.network import Bumps, Network, Ramps
-from autoimb.models.trees import Trees
 from autoimb.onnx.boosters import as_trees
 from autoimb.onnx.graph import Graph, cannot_export
 from autoimb.onnx.opaque import LEAVE_OUT, convert, histogram_trees
 from autoimb.onnx.trees import sum_of_leaves
+from autoimb.scoring.boosters import Booster
+from autoimb.scoring.network import Network, RBFBasis, SplineBasis
+from autoimb.scoring.predictors import Mean, Model, Opaque, Projected, Regrouped
+from autoimb.scoring.trees import Trees
+from autoimb.utils.arrays import Array
 
 
 def predict(graph: Graph, X: str, model: Model, name: str) -> str:
@@ -39,12 +39,12 @@ def predict(graph: Graph, X: str, model: Model, name: str) -> str:
     raise cannot_export(f"{name} is a {type(model).__name__}, which has no converter", LEAVE_OUT)
 
 
-def ramps(graph: Graph, X: str, basis: Ramps) -> str:
+def ramps(graph: Graph, X: str, basis: SplineBasis) -> str:
     rises = graph.add("Mul", graph.add("Sub", graph.take(X, basis.columns), basis.start), basis.slope)
     return graph.add("Clip", rises, 0.0, 1.0)
 
 
-def _bumps(graph: Graph, X: str, basis: Bumps) -> str:
+def _bumps(graph: Graph, X: str, basis: RBFBasis) -> str:
     # The root of 2 halves the squares without another operator.
     stretched = graph.add("Mul", X, basis.stretch.astype(float) / np.sqrt(2))
     squares = np.einsum("ij,ij->j", basis.centres, basis.centres)
@@ -54,7 +54,7 @@ def _bumps(graph: Graph, X: str, basis: Bumps) -> str:
 
 def _network(graph: Graph, X: str, model: Network) -> str:
     layer = X
-    if isinstance(model.basis, Bumps):
+    if isinstance(model.basis, RBFBasis):
         layer = graph.join([X, _bumps(graph, X, model.basis)])
     elif model.basis is not None and len(model.basis.columns):
         layer = graph.join([X, ramps(graph, X, model.basis)])

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import onnx
 
-from autoimb.arrays import Array
-from autoimb.models.trees import Trees
 from autoimb.onnx.boosters import Tree, constant, summed
 from autoimb.onnx.graph import OPSETS, cannot_export
+from autoimb.scoring.trees import Trees
+from autoimb.utils.arrays import Array
 
 LEAVE_OUT = "Leave it out of learners"
 _UP, _DOWN = np.float32(np.inf), np.float32(-np.inf)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from autoimb.arrays import Array
-from autoimb.models.trees import Trees
 from autoimb.onnx.graph import ML, Graph
+from autoimb.scoring.trees import Trees
+from autoimb.utils.arrays import Array
 
 
 def sum_of_leaves(graph: Graph, X: str, trees: Trees) -> str:

@@ -6,11 +6,11 @@ fits on a `bench`. `findings` holds them all for one model, `charts` draws them,
 
 from pathlib import Path
 
-from autoimb.atomic import StrPath, atomic_write, check_output
-from autoimb.fitting.run import Run
-from autoimb.pipeline.fitted import FittedPipeline
+from autoimb.fitted import FittedPipeline
 from autoimb.report.findings import Findings
 from autoimb.report.page import render
+from autoimb.search.run import Run
+from autoimb.utils.atomic import StrPath, atomic_write, check_output
 
 
 def write_report(pipeline: FittedPipeline, run: Run, path: StrPath, verbose: int = 1) -> Path:

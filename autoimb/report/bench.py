@@ -8,20 +8,20 @@ from typing import TypeVar
 import numpy as np
 from tqdm import tqdm
 
-from autoimb.arrays import Array, Split, spaced
-from autoimb.decision.estimate import DRAWS, Z_95, Estimate, bootstrap_weights
+from autoimb.data.subsampling import ROW_COST
+from autoimb.data.table import Table
 from autoimb.errors import InputError
-from autoimb.fitting.run import Run
 from autoimb.metrics import AveragePrecision
-from autoimb.rows.splits import FOLDS, usable
-from autoimb.rows.table import Table
-from autoimb.rows.thinning import ROW_COST
-from autoimb.sample import Sample
+from autoimb.metrics.predictions import Predictions
 from autoimb.search.progress import is_watched
-from autoimb.threads import threads
-from autoimb.trials.folds import Folds, encode_fold, gather
-from autoimb.trials.recipe import Recipe
-from autoimb.trials.trial import Job, Problem, Trial, run_trial
+from autoimb.search.recipe import Recipe
+from autoimb.search.run import Run
+from autoimb.search.trial import Job, Problem, Trial, run_trial
+from autoimb.utils.arrays import Array, Split, spaced
+from autoimb.utils.threads import threads
+from autoimb.validation.estimate import DRAWS, Z_95, Estimate, bootstrap_weights
+from autoimb.validation.folds import Folds, encode_fold, gather
+from autoimb.validation.splits import FOLDS, usable
 
 #: Rows times columns times a model's outputs for five folds, and the bounds on the rows that this leaves.
 CELLS, LEAST_ROWS, MOST_ROWS = 800_000, 3_000, 15_000
@@ -145,11 +145,11 @@ def interval(draws: Array) -> Estimate:
     return Estimate(value, value - reach, value + reach)
 
 
-def weightings(sample: Sample, draws: int = DRAWS) -> Array:
+def weightings(sample: Predictions, draws: int = DRAWS) -> Array:
     """The weights that `interval` expects. Figures measured under the same ones give paired differences."""
     return np.vstack([sample.weight, bootstrap_weights(sample, draws)])
 
 
-def mean_precision(samples: Sequence[Sample], weights: Array) -> Array:
+def mean_precision(samples: Sequence[Predictions], weights: Array) -> Array:
     """Average precision under each weighting, as a mean over several scorings of the same rows."""
     return np.asarray(np.mean([AveragePrecision().measure(s, s.y, weights) for s in samples], axis=0))

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from autoimb.decision.estimate import Estimate
 from autoimb.report.findings import Findings
 from autoimb.report.validation import ClassView, reliability
 from autoimb.report.words import metric_name, quoted, short
+from autoimb.validation.estimate import Estimate
 
 #: Okabe and Ito's colours, which readers who are colour-blind can tell apart.
 BLUE, RED, GREEN, ORANGE, *_ = PALETTE = (

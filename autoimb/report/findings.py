@@ -8,21 +8,21 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from autoimb.arrays import Array
-from autoimb.calibration import shift_prior
-from autoimb.columns.frames import find_column
-from autoimb.columns.labels import Labels
-from autoimb.decision.choice import decide
-from autoimb.fitting.run import Run, quiet
+from autoimb.data.frames import find_column
+from autoimb.data.labels import Labels
+from autoimb.fitted import FittedPipeline
 from autoimb.metrics import Metric
-from autoimb.pipeline.fitted import FittedPipeline
-from autoimb.pipeline.steps import Blending
+from autoimb.metrics.predictions import Predictions
+from autoimb.metrics.tuning import decide
+from autoimb.model.steps import Blending
 from autoimb.report.bench import Bench, Result
 from autoimb.report.importance import Importance, column_importance
 from autoimb.report.learning import Learning, learning_curve
 from autoimb.report.rebalancing import Rebalancing, compare, try_remedies
 from autoimb.report.validation import ClassView, uncalibrated
-from autoimb.sample import Sample
+from autoimb.search.run import Run, quiet
+from autoimb.utils.arrays import Array
+from autoimb.validation.calibration import shift_prior
 
 #: The extra fits' results, by the step that a model shares with its copies. They go when it does.
 _FITS: WeakKeyDictionary[Blending, dict[object, Any]] = WeakKeyDictionary()
@@ -40,22 +40,22 @@ class Findings:
 
     @property
     def metric(self) -> Metric:
-        return self.pipeline.outlook.metric
+        return self.pipeline.operating_point.metric
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> Predictions:
         """The model's out-of-fold probabilities."""
         return self._adjusted(self.run.sample, np.concatenate([valid for _, valid in self.run.splits]))
 
     @cached_property
-    def raw_sample(self) -> Sample:
+    def raw_sample(self) -> Predictions:
         """The same rows, as the members scored them before any calibration."""
         members = zip(self.run.blend.weights, self.run.blend.trials, strict=True)
         return self.sample.scored(np.asarray(sum(weight * uncalibrated(trial) for weight, trial in members)))
 
     @cached_property
     def decisions(self) -> Array:
-        return decide(self.pipeline.outlook.rule, self.sample)
+        return decide(self.pipeline.operating_point.rule, self.sample)
 
     @cached_property
     def views(self) -> list[ClassView]:
@@ -87,7 +87,7 @@ class Findings:
                 done[analysis] = analysis(Bench.of(self.run, len(encoding.encoder.features()), self.verbose))
         return done[analysis]
 
-    def _adjusted(self, sample: Sample, positions: Array) -> Sample:
+    def _adjusted(self, sample: Predictions, positions: Array) -> Predictions:
         """With the prevalence and the cost columns of this copy of the model, which the run lacks."""
         table, prior = self.run.table, self.pipeline.parts[2].calibrator.prior
         costs = {

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from autoimb.arrays import Array, Matrix, Proba, Split, spaced
-from autoimb.decision.estimate import Estimate
 from autoimb.errors import InputError
-from autoimb.pipeline.steps import Blending
+from autoimb.model.steps import Blending
 from autoimb.report.bench import SECONDS, Bench, interval, mean_precision, weightings
-from autoimb.trials.blend import Blend
-from autoimb.trials.folds import Fold, encode_rows, gather
-from autoimb.trials.recipe import train
+from autoimb.search.recipe import train
+from autoimb.search.selection import Blend
+from autoimb.utils.arrays import Array, Matrix, Proba, Split, spaced
+from autoimb.validation.estimate import Estimate
+from autoimb.validation.folds import Fold, encode_rows, gather
 
 #: Of more columns, only those that move the probabilities most are measured.
 MOST_COLUMNS = 25

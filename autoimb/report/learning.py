@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autoimb.arrays import Array, Split
-from autoimb.decision.estimate import Estimate
 from autoimb.errors import InputError
+from autoimb.metrics.predictions import Predictions
 from autoimb.report.bench import Bench, completed, interval, mean_precision, weightings
-from autoimb.rows.splits import deal
-from autoimb.sample import Sample
+from autoimb.utils.arrays import Array, Split
+from autoimb.validation.estimate import Estimate
+from autoimb.validation.splits import assign_folds
 
 #: Each fold's training rows are dealt into eight parts. A size is the mean of two draws, for less luck.
 PARTS = 8
@@ -40,7 +40,7 @@ def learning_curve(bench: Bench) -> Learning:
     trial = bench.best_affordable(trials, n_runs)
     y, sizes = bench.table.y, _sizes(bench)
 
-    def validate(splits: Sequence[Split]) -> Sample:
+    def validate(splits: Sequence[Split]) -> Predictions:
         folds = bench.encode(splits)
         return folds.sample(completed(bench.cross_validate(trial.recipe, folds)).proba)
 
@@ -67,7 +67,11 @@ def _sizes(bench: Bench) -> list[list[list[Split]]]:
     y, groups = bench.table.y, bench.table.groups
     units = np.arange(len(y)) if groups is None else groups
     dealt = [
-        (train, deal(y[train], np.unique(units[train], return_inverse=True)[1], PARTS, bench.seed), valid)
+        (
+            train,
+            assign_folds(y[train], np.unique(units[train], return_inverse=True)[1], PARTS, bench.seed),
+            valid,
+        )
         for train, valid in bench.splits
     ]
     sizes: list[list[list[Split]]] = []

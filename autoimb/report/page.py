@@ -11,20 +11,20 @@ from markupsafe import Markup
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from autoimb.decision.estimate import figure
-from autoimb.decision.outlook import confusion
+from autoimb.analysis.readable import explain
+from autoimb.analysis.summary import cautions, describe_rule
 from autoimb.errors import AutoImbError
-from autoimb.fitting.run import Run, quiet
 from autoimb.metrics.cost import Cost
-from autoimb.pipeline.explain import explain
-from autoimb.pipeline.summary import cautions, describe_rule
 from autoimb.report import charts, words
 from autoimb.report.findings import Findings
 from autoimb.report.slider import slider_data
-from autoimb.text import printable
-from autoimb.trials.blend import ranked
-from autoimb.trials.leaderboard import leaderboard
-from autoimb.trials.trial import Trial
+from autoimb.search.leaderboard import leaderboard
+from autoimb.search.run import Run, quiet
+from autoimb.search.selection import ranked
+from autoimb.search.trial import Trial
+from autoimb.utils.text import printable
+from autoimb.validation.estimate import figure
+from autoimb.validation.operating_point import confusion
 
 #: Inches: small, so that a chart's text is still legible at a phone's width.
 CHART_SIZE = (4.7, 3.5)
@@ -58,18 +58,18 @@ class Answer:
 
 def render(found: Findings) -> str:
     encoding, model, calibration, _ = found.pipeline.parts
-    run, card, outlook = found.run, found.pipeline.card, found.pipeline.outlook
+    run, card, operating_point = found.run, found.pipeline.card, found.pipeline.operating_point
     counts = run.table.counts
     with quiet(), style.context(["default", _STYLE]):
         return _TEMPLATES.get_template("page.html").render(
             found=found,
             card=card,
-            outlook=outlook,
+            operating_point=operating_point,
             words=words,
             charts=charts,
             svg=_svg,
-            cautions=cautions(card, outlook),
-            rule=describe_rule(outlook, found.labels),
+            cautions=cautions(card, operating_point),
+            rule=describe_rule(operating_point, found.labels),
             confusion=confusion(found.sample, found.decisions),
             slider=slider_data(found),
             has_costs=found.sample.is_binary and isinstance(found.metric, Cost),

@@ -3,20 +3,20 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from autoimb.arrays import Array
-from autoimb.decision.choice import choose_rule
-from autoimb.decision.estimate import Estimate, cross_decided
 from autoimb.learners import LEARNERS
 from autoimb.metrics import F1, AveragePrecision, Metric
 from autoimb.metrics.constrained import Constrained
+from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.scorer import Scorer
+from autoimb.metrics.tuning import choose_rule
 from autoimb.report.bench import Bench, completed, interval, weightings
 from autoimb.report.validation import uncalibrated
 from autoimb.resamplers import RESAMPLERS, most_ratio
-from autoimb.sample import Sample
-from autoimb.trials.folds import Folds
-from autoimb.trials.recipe import Recipe
-from autoimb.trials.trial import Trial
+from autoimb.search.recipe import Recipe
+from autoimb.search.trial import Trial
+from autoimb.utils.arrays import Array
+from autoimb.validation.estimate import Estimate, cross_decided
+from autoimb.validation.folds import Folds
 
 NOTHING, OVERSAMPLING = "Nothing", "Oversampling"
 
@@ -30,7 +30,7 @@ class Remedies:
     #: Whether it saw under half the rows.
     is_rough: bool
     trials: Mapping[str, Trial]
-    blank: Sample
+    blank: Predictions
     positions: Array
 
 
@@ -106,7 +106,9 @@ def _at_true_shares(folds: Folds, bench: Bench) -> Folds:
     return replace(folds, folds=[replace(f, train=replace(f.train, weight=weight)) for f, weight in pairs])
 
 
-def compare(remedies: Remedies, metric: Metric, adjust: Callable[[Sample, Array], Sample]) -> Rebalancing:
+def compare(
+    remedies: Remedies, metric: Metric, adjust: Callable[[Predictions, Array], Predictions]
+) -> Rebalancing:
     """`adjust` gives a sample of some rows the model's own prevalence and costs."""
     # An untuned rule keeps no constraint, and the pipeline holds only a scorer's name.
     is_fair = metric.uses_decisions and not isinstance(metric, Constrained | Scorer)

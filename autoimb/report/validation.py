@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from autoimb.arrays import Array, Proba, log, softmax
-from autoimb.decision.choice import counts_by_threshold, thresholds
 from autoimb.metrics import AveragePrecision, RocAuc
 from autoimb.metrics.base import Counts
 from autoimb.metrics.cost import Cost
 from autoimb.metrics.counted import RATES, Rate, cells
-from autoimb.sample import Sample
-from autoimb.trials.trial import Trial
+from autoimb.metrics.predictions import Predictions
+from autoimb.metrics.tuning import counts_by_threshold, thresholds
+from autoimb.search.trial import Trial
+from autoimb.utils.arrays import Array, Proba, log, softmax
 
 #: Thresholds kept for each of three spacings: by rank, by rows flagged and by rows caught.
 POINTS = 150
@@ -39,7 +39,7 @@ class ClassView:
     code: int
     name: str
     #: Rows of the class and of the rest, as classes 1 and 0.
-    sample: Sample
+    sample: Predictions
     #: Under the model's own decision rule.
     chosen: Tally
     #: Falling thresholds, their positions among all the distinct scores, and the tally at each.
@@ -50,7 +50,7 @@ class ClassView:
     nearest: int
 
     @classmethod
-    def of(cls, sample: Sample, decisions: Array, code: int) -> "ClassView":
+    def of(cls, sample: Predictions, decisions: Array, code: int) -> "ClassView":
         own = against_rest(sample, code)
         chosen = Tally(Counts.of(own, (decisions == code).astype(int), own.weight[None]))
         whole = counts_by_threshold(own)
@@ -78,7 +78,7 @@ class ClassView:
         """A cell or a rate under the model's own rule."""
         return float(self.chosen[name][0])
 
-    def costs(self, cost: Cost, sample: Sample) -> Array:
+    def costs(self, cost: Cost, sample: Predictions) -> Array:
         """The mean cost at each threshold, for a sample of two classes."""
         passing, flagging = (
             cost.losses(sample, np.full(len(sample), code)) * sample.weight / sample.weight.sum()
@@ -87,7 +87,7 @@ class ClassView:
         return np.asarray(passing.sum() + self.sample.sweep(1, flagging - passing)[self.kept]).clip(min=0)
 
 
-def against_rest(sample: Sample, code: int) -> Sample:
+def against_rest(sample: Predictions, code: int) -> Predictions:
     proba = sample.proba[code]
     y = (sample.y == code).astype(int)
     return replace(sample, proba=np.array([1 - proba, proba]), y=y, classes=np.arange(2), rare=1)
@@ -106,7 +106,7 @@ def uncalibrated(trial: Trial) -> Proba:
     return softmax((log(trial.proba) - trial.calibrator.offsets[:, None]) / trial.calibrator.slope)
 
 
-def reliability(sample: Sample, raw_risk: Array) -> tuple[Array, Array, Array]:
+def reliability(sample: Predictions, raw_risk: Array) -> tuple[Array, Array, Array]:
     """For each band of risk: the mean risk before and after calibration, and the share of rare rows.
 
     Bands hold like amounts of doubt, as bands of equal rows would spend all but one on rows with nothing to

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from autoimb.decision.estimate import Estimate, figure
 from autoimb.metrics import Metric
 from autoimb.metrics.constrained import Constrained
 from autoimb.metrics.cost import Cost
-from autoimb.pipeline.card import Member
+from autoimb.metrics.predictions import Predictions
+from autoimb.model.card import Member
 from autoimb.report.findings import Findings
 from autoimb.report.validation import ClassView
-from autoimb.sample import Sample
-from autoimb.text import printable
+from autoimb.utils.text import printable
+from autoimb.validation.estimate import Estimate, figure
 
 #: A gain in average precision that is not worth doubling the data for.
 SLIGHT_GAIN = 0.02
@@ -85,9 +85,9 @@ def headline(found: Findings) -> str:
 
 def doubts(found: Findings) -> Iterator[str]:
     """Reasons not to take the headline at its word."""
-    outlook, view, sign = found.pipeline.outlook, found.views[0], found.metric.sign
-    worst = min(sign * outlook.estimate.low, sign * outlook.estimate.high)
-    if worst <= max(sign * baseline for baseline in outlook.baselines.values()):
+    operating_point, view, sign = found.pipeline.operating_point, found.views[0], found.metric.sign
+    worst = min(sign * operating_point.estimate.low, sign * operating_point.estimate.high)
+    if worst <= max(sign * baseline for baseline in operating_point.baselines.values()):
         yield f"In {metric_name(found.metric)}, this model is not clearly better than having none."
     if (n_rows := int(view.sample.y.sum())) < FEW_ROWS:
         yield f"The figures for {quoted(view.name)} are rough: validation held only {n_rows} of its rows."
@@ -147,5 +147,5 @@ def settings(member: Member) -> str:
     )
 
 
-def mean_risk(sample: Sample, code: int) -> str:
+def mean_risk(sample: Predictions, code: int) -> str:
     return percent(float(np.average(sample.proba[code], weights=sample.weight)))

@@ -15,10 +15,10 @@ import cloudpickle
 from distributed import Client, SchedulerPlugin, WorkerPlugin, get_worker
 
 from autoimb.errors import InputError, SearchError
-from autoimb.threads import no_warnings, one_core
+from autoimb.utils.threads import no_warnings, one_core
 
 if TYPE_CHECKING:
-    from autoimb.trials.trial import Job, Problem, Trial
+    from autoimb.search.trial import Job, Problem, Trial
 
 CONNECT_SECONDS = 4
 WORKER_SECONDS = 30
@@ -101,7 +101,7 @@ def share(client: Any, problem: "Problem") -> Callable[["Job"], Future["Trial"]]
 
 
 def _run_on_worker(name: str, job: bytes) -> "Trial":
-    from autoimb.trials.trial import run_trial
+    from autoimb.search.trial import run_trial
 
     with one_core(), no_warnings():
         return run_trial(get_worker().plugins[name].problem, pickle.loads(job))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from tqdm import tqdm
 
-from autoimb.decision.estimate import figure
-from autoimb.text import printable
-from autoimb.trials.clock import Clock
-from autoimb.trials.trial import Trial
+from autoimb.search.budget import TimeBudget
+from autoimb.search.trial import Trial
+from autoimb.utils.text import printable
+from autoimb.validation.estimate import figure
 
 
 def is_watched() -> bool:
@@ -22,7 +22,7 @@ def is_watched() -> bool:
 @dataclass
 class Progress:
     metric: str
-    clock: Clock
+    clock: TimeBudget
     n_trials: int | None
     verbose: int
     bar: "tqdm[None] | None" = None
@@ -49,7 +49,7 @@ class Progress:
 
 
 @contextmanager
-def open_progress(metric: str, clock: Clock, n_trials: int | None, verbose: int) -> Iterator[Progress]:
+def open_progress(metric: str, clock: TimeBudget, n_trials: int | None, verbose: int) -> Iterator[Progress]:
     if not (verbose and is_watched()):
         yield Progress(metric, clock, n_trials, verbose)
         return

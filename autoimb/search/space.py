@@ -11,10 +11,10 @@ from optuna.trial import BaseTrial
 from autoimb.errors import InputError
 from autoimb.learners import LEARNERS
 from autoimb.learners.base import Learner, Shape
+from autoimb.options import Options
 from autoimb.resamplers import RESAMPLERS, Resampler, most_ratio
-from autoimb.search.options import Options
-from autoimb.trials.folds import Folds
-from autoimb.trials.recipe import Recipe
+from autoimb.search.recipe import Recipe
+from autoimb.validation.folds import Folds
 
 #: A method is offered unasked only if a trial's first stage should take less than this share of the budget.
 SLOWEST_SHARE = 0.3

@@ -16,9 +16,9 @@ from filelock import FileLock, Timeout
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
-from autoimb.arrays import Proba
-from autoimb.atomic import StrPath, atomic_write, check_output
 from autoimb.errors import InputError
+from autoimb.utils.arrays import Proba
+from autoimb.utils.atomic import StrPath, atomic_write, check_output
 from autoimb.version import STORAGE_FORMAT
 
 STUDY_NAME = "autoimb"

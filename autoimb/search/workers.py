@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from autoimb.errors import InputError
-from autoimb.threads import one_core, threads
-from autoimb.trials.trial import Job, Problem, Trial, run_trial
+from autoimb.search.trial import Job, Problem, Trial, run_trial
+from autoimb.utils.threads import one_core, threads
 
 __all__ = ["Workers", "connect", "open_workers", "threads"]
 

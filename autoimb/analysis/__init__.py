@@ -1,0 +1,1 @@
+"""What a fitted model can tell about itself and about new rows."""

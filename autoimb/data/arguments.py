@@ -1,0 +1,191 @@
+"""The arguments of `fit`, checked and matched by position."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from autoimb.data.cells import epoch_seconds, factorize, to_numbers
+from autoimb.data.dates import are_digit_dates, parse_dates
+from autoimb.data.frames import as_rows, column_names, find_column
+from autoimb.data.labels import read_labels
+from autoimb.data.spelling import category_key
+from autoimb.errors import InputError
+from autoimb.utils.arrays import Array
+
+
+@dataclass(frozen=True)
+class FitArguments:
+    #: A pandas frame or a CSR matrix.
+    rows: Any
+    named: bool
+    classes: Array
+    y: Array
+    weight: Array | None = None
+    groups: Array | None = None
+    #: The groups as the user named them, for the user's own splitter.
+    group_values: Array | None = None
+    #: Seconds since 1970, or the user's own numbers if not `has_dates`.
+    times: Array | None = None
+    has_dates: bool = False
+    time_column: str | None = None
+    target: str | None = None
+    #: The columns that hold labels, weights or groups.
+    helpers: Sequence[str] = ()
+    #: For rows thinned before they got here, how many each stands for.
+    stands_for: Array | None = None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return names_of(self.rows)
+
+    def take(self, rows: Array | slice) -> Any:
+        return self.rows[rows] if sparse.issparse(self.rows) else self.rows.iloc[rows]
+
+
+def names_of(rows: Any) -> list[str]:
+    return column_names(range(rows.shape[1]) if sparse.issparse(rows) else rows.columns)
+
+
+def read_arguments(
+    X: Any,
+    y: Any,
+    weight: Any = None,
+    groups: Any = None,
+    timestamps: Any = None,
+    date_format: str | None = None,
+) -> FitArguments:
+    """Each of the arguments after X is an array, or the name of a column of X."""
+    rows, named = as_rows(X)
+    if not rows.shape[1]:
+        raise InputError(
+            f"Found 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required. Add columns."
+        )
+    labels = _column_of(rows, y, "target") if isinstance(y, str) else y
+    classes, codes = read_labels(labels)
+    check_length(codes, rows, "y")
+    weights, group_ids, moments = (
+        None if values is None else as_series(values, rows, role)
+        for role, values in (("weight", weight), ("groups", groups), ("timestamps", timestamps))
+    )
+    has_dates = moments is not None and (
+        moments.dtype.kind not in "iuf" or are_digit_dates(moments, date_format)
+    )
+    target = None if (name := getattr(labels, "name", None)) is None else str(name)
+    helpers = [target] if target is not None and _holds(rows, target, labels) else []
+    helpers += [
+        column.name
+        for column, values in ((weights, weight), (group_ids, groups))
+        if column is not None and isinstance(values, str)
+    ]
+    return FitArguments(
+        rows,
+        named,
+        classes,
+        codes,
+        weight=None if weights is None else read_weights(weights),
+        groups=None if group_ids is None else read_groups(group_ids),
+        group_values=None if group_ids is None else group_ids.to_numpy(),
+        times=None if moments is None else _read_times(moments, has_dates, date_format),
+        has_dates=has_dates,
+        time_column=_twin(rows, moments),
+        target=target,
+        helpers=helpers,
+    )
+
+
+def _holds(rows: Any, name: str, labels: Any) -> bool:
+    """Whether the labels are this column of X, as they are in `fit(frame, frame["fraud"])`."""
+    if sparse.issparse(rows) or name not in (names := names_of(rows)):
+        return False
+    return bool(
+        np.array_equal(factorize(rows.iloc[:, names.index(name)])[0], factorize(pd.Series(labels))[0])
+    )
+
+
+def _column_of(rows: Any, name: str, role: str) -> pd.Series:
+    if sparse.issparse(rows):
+        raise InputError(f"A sparse matrix has no column {name!r}. Pass the {role} as an array.")
+    names = names_of(rows)
+    position = find_column(name, names, role)
+    return rows.iloc[:, position].rename(names[position])
+
+
+def _twin(rows: Any, moments: pd.Series | None) -> str | None:
+    """The column of X that the timestamps are, or were taken from."""
+    if moments is None or sparse.issparse(rows):
+        return None
+    pairs = zip(names_of(rows), rows.items(), strict=True)
+    twins = [name for name, (_, cells) in pairs if cells.array.equals(moments.array)]
+    return moments.name if moments.name in twins else next(iter(twins), None)
+
+
+def check_length(values: Any, rows: Any, what: str) -> None:
+    if len(values) != rows.shape[0]:
+        raise InputError(
+            f"X has {rows.shape[0]:,} rows but {what} has {len(values):,}: inconsistent numbers of samples. "
+            "Pass one value for each row, in the same order."
+        )
+
+
+def as_series(values: Any, rows: Any, role: str) -> pd.Series:
+    """One value per row, from an array or from the name of a column."""
+    if isinstance(values, str):
+        return _column_of(rows, values, role)
+    if hasattr(values, "to_pandas"):
+        values = values.to_pandas()
+    if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        values = np.asarray(values)
+    if values.ndim != 1:
+        raise InputError(
+            f"The {role} must be one value per row or a column's name, not of shape {values.shape}."
+        )
+    check_length(values, rows, role)
+    return pd.Series(values, name=role)
+
+
+def _refuse(is_bad: Array, values: pd.Series, problem: str, remedy: str) -> None:
+    if is_bad.any():
+        raise InputError(
+            f"{values.name!r} is {problem} in {is_bad.sum():,} rows, the first being row "
+            f"{is_bad.argmax() + 1:,}. {remedy}"
+        )
+
+
+def _amounts(values: pd.Series, what: str) -> Array:
+    numbers = to_numbers(values, str(values.name))
+    is_bad = ~(np.isfinite(numbers) & (numbers >= 0))
+    _refuse(is_bad, values, "missing, negative or infinite", f"Give every row a {what} of 0 or more.")
+    return numbers
+
+
+def read_weights(values: pd.Series) -> Array:
+    weights = _amounts(values, "weight")
+    if not weights.any():
+        raise InputError("Every sample weight is zero. Give some rows a weight above zero.")
+    return weights
+
+
+def read_groups(values: pd.Series) -> Array:
+    codes, distinct = factorize(values)
+    if values.dtype.kind not in "biuf":
+        keys = np.array([category_key(group) or None for group in [*distinct, None]], dtype=object)
+        codes = pd.factorize(keys)[0][codes]
+    _refuse(codes < 0, values, "missing", "Give every row a group: a new one, if it belongs to none.")
+    return codes
+
+
+def _read_times(values: pd.Series, are_dates: bool, date_format: str | None) -> Array:
+    name = str(values.name)
+    times = epoch_seconds(parse_dates(values, name, date_format)) if are_dates else to_numbers(values, name)
+    _refuse(~np.isfinite(times), values, "missing", "Give every row a time, or remove those rows.")
+    return times
+
+
+def read_costs(rows: Any, columns: Sequence[str]) -> dict[str, Array]:
+    """Each row's costs, from the columns that a metric names."""
+    return {name: _amounts(_column_of(rows, name, "cost"), "cost") for name in columns}

@@ -1,0 +1,255 @@
+"""Dates, however they are spelled or stored, as zone-less microseconds in UTC."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from autoimb.data.notation import ABSENT
+from autoimb.errors import InputError
+
+ISO = "ISO8601"
+
+Dates = NDArray[np.datetime64]
+
+_UNIT = np.dtype("datetime64[us]")
+_NO_DATE = np.datetime64("NaT", "us")
+_REMEDY = "with --date-format on the command line, or date_format= in Python"
+#: Values to look at before paying for the whole column.
+_GLANCE = 32
+
+# Each named group is the strptime directive that reads it, so a match spells out its own format.
+_WEEKDAY = r"(?:(?:(?P<a>mon|tue|wed|thu|fri|sat|sun)|(?P<A>[a-z]{3,6}day)),? )?"
+_DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
+_MONTH = (
+    r"(?:(?P<b>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)t?\.?"
+    r"|(?P<B>january|february|march|april|june|july|august|september|october|november|december))"
+)
+_LONG_YEAR = r"(?P<Y>1[6-9]\d\d|2\d{3}|9999|0001)"
+_YEAR = rf"(?:{_LONG_YEAR}|(?P<y>\d\d))"
+_CLOCK = (
+    r"(?:(?:T|,? +| at |:)(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?:[.,](?P<f>\d{1,6})\d{0,3})?)?"
+    r"(?:\s?(?P<p>[ap]m))?(?: ?(?:UTC|GMT))?(?: ?(?P<z>Z|[+-]\d\d(?::?\d\d)?))?)?"
+)
+_SHAPES = [
+    re.compile(_WEEKDAY + day + _CLOCK, re.IGNORECASE)
+    for day in (
+        rf"{_LONG_YEAR}[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+        rf"(?P<d>\d\d?)[-/](?P<m>\d\d?)[-/]{_YEAR}",
+        rf"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?{_LONG_YEAR}",
+        r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",  # Padded only: 1.2.10 is a version number.
+        rf"{_DAY}\.?[-/ ]?{_MONTH},?[-/ ]?{_YEAR}",
+        rf"{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
+        rf"{_LONG_YEAR}[-/ ]{_MONTH}[-/ ]{_DAY}",
+        rf"{_MONTH}[-/ ]{_LONG_YEAR}",
+        rf"{_LONG_YEAR}-(?P<m>\d\d)",
+    )
+]
+_ISO_SHAPE = re.compile(r"\d{4}(?:-[01]\d-[0-3]\d|\d{4}(?=T))(?:[T ][\d:]{4,8}(?:\.\d+)?(?:Z|[+-][\d:]+)?)?")
+_DAY_AND_MONTH = re.compile(r"%d\W+%m|%m\W+%d")
+_STARTS_WITH_EITHER = r"(?:[A-Za-z]+,? )?\d\d?[-/.] ?\d"
+#: pandas also takes a bare year for ISO 8601.
+_STARTS_AS_ISO = r"\d{4}(?:-\d\d|\d{4})"
+_ENDS_WITH_ZONE = r"[T ].*[-+Z]"
+_PLAIN_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?", re.ASCII)
+#: The days since 1900 that spreadsheets show for a date which has lost its format.
+_DAY_NUMBER = re.compile(r"[2-6]\d{4}(?:[.,]\d+)?")
+_ONLY_DIGITS = re.compile(r"(%[YymdHMS])+")
+
+
+def find_date_format(values: pd.Series, name: str, preferred: str | None = None) -> str | None:
+    """The format with which `parse_dates` reads every value of a text column, or None if they are no dates.
+
+    Raises InputError where day-first and month-first both fit, unless `preferred` settles it.
+    """
+    first = _first_present(values.iloc[:_GLANCE].tolist()) or _first_present(values.dropna().unique())
+    if first is None or not (_formats_of(first) or (preferred and _read_one(first, preferred))):
+        return None
+    _, texts = _distinct(values)
+    if preferred and _reads_some(texts, preferred) and _reads_all(texts, preferred):
+        return preferred
+    date_format, dates = _best_reading(texts, name)
+    return None if np.isnat(dates).any() else date_format
+
+
+def parse_dates(values: pd.Series, name: str, date_format: str | None = None) -> pd.Series:
+    """Any column of dates as zone-less `datetime64[us]`, with zoned values converted to UTC."""
+    if values.dtype == _UNIT:
+        return values
+    if values.dtype.kind == "M":
+        in_arrow = isinstance(values.dtype, pd.ArrowDtype)
+        dates = np.asarray(pa.array(values), _UNIT) if in_arrow else values.to_numpy(_UNIT)
+    else:
+        codes, texts = _distinct(values)
+        dates = np.append(_parse_texts(texts, name, date_format), _NO_DATE)[codes]
+    return pd.Series(dates, index=values.index, name=values.name, copy=False)
+
+
+def read_few(cells: Iterable[object], date_format: str | None) -> Dates | None:
+    """What `parse_dates` gives for timestamps and plain ISO text, without pandas' fixed cost; else None."""
+    dates = []
+    for cell in cells:
+        if isinstance(cell, pd.Timestamp):
+            dates.append(cell.asm8)
+        elif date_format in (None, ISO) and isinstance(cell, str) and _PLAIN_ISO.fullmatch(cell):
+            dates.append(cell)
+        else:
+            return None
+    try:
+        return np.array(dates, _UNIT)
+    except ValueError:
+        return None
+
+
+def are_digit_dates(values: pd.Series, date_format: str | None) -> bool:
+    """Whether the user's format, such as %Y%m%d, claims what would otherwise be whole numbers."""
+    if not (date_format and _ONLY_DIGITS.fullmatch(date_format)):
+        return False
+    texts = _distinct(values)[1]
+    is_padded = texts.str.len() >= len(datetime(2000, 1, 1).strftime(date_format))
+    return bool(len(texts) and is_padded.all()) and _reads_all(texts, date_format)
+
+
+def _parse_texts(texts: pd.Series, name: str, date_format: str | None) -> Dates:
+    if texts.empty:
+        return np.empty(0, _UNIT)
+    dates = _read(texts, date_format) if date_format else None
+    # A format that reads some of the values is never overruled, or their meaning would depend on the others.
+    if dates is None or (np.isnat(dates).any() and not _commits(texts, date_format)):
+        date_format, dates = _best_reading(texts, name)
+    if np.isnat(dates).any():
+        value = texts.iloc[np.isnat(dates).argmax()]
+        form = f" of the form {date_format}" if date_format else ""
+        remedy = (
+            "If it is a spreadsheet's day number, format the column as dates and save it again."
+            if _DAY_NUMBER.fullmatch(value)
+            else f"Correct or empty that cell, or give the format {_REMEDY}."
+        )
+        raise InputError(f"Column {name!r} holds {value!r}, which is not a date{form}. {remedy}")
+    return dates
+
+
+def _commits(texts: pd.Series, date_format: str | None) -> bool:
+    return date_format is not None and date_format != ISO and _reads_some(texts, date_format)
+
+
+def _first_present(values: Iterable[object]) -> str | None:
+    texts = (str(value).strip() for value in values)
+    return next((text for text in texts if text.lower() not in ABSENT), None)
+
+
+def _distinct(values: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
+    """The distinct values as text, and each row's position among them, which is -1 where it is missing."""
+    codes, uniques = pd.factorize(values)
+    texts = pd.Series(uniques, dtype=uniques.dtype).astype("string[pyarrow]").str.strip()
+    if uniques.dtype.kind == "f":
+        texts = texts.str.removesuffix(".0")
+    present = ~texts.str.lower().isin(ABSENT).to_numpy(bool)
+    positions = np.append(np.where(present, present.cumsum() - 1, -1), -1)
+    return positions[codes], texts[present]
+
+
+def _best_reading(texts: pd.Series, name: str) -> tuple[str | None, Dates]:
+    """The format that reads furthest down the column, and what it reads."""
+    example = texts.iloc[texts.str.match(_STARTS_WITH_EITHER).to_numpy(bool).argmax()]
+    readings = {form: _read(texts, form) for form in _formats_of(example) or _formats_of(texts.iloc[0])}
+    if not readings:
+        return None, np.full(len(texts), _NO_DATE)
+    complete = {form: dates for form, dates in readings.items() if not np.isnat(dates).any()}
+    if len(complete) > 1:
+        _refuse_ambiguity(texts, name, complete)
+    if complete:
+        return next(iter(complete.items()))
+    return max(readings.items(), key=lambda reading: int(np.isnat(reading[1]).argmax()))
+
+
+def _refuse_ambiguity(texts: pd.Series, name: str, readings: dict[str, Dates]) -> None:
+    (day_first, one), (month_first, other) = readings.items()
+    if (one != other).any():
+        raise InputError(
+            f"The dates in column {name!r}, such as {texts.iloc[(one != other).argmax()]!r}, may have the "
+            f"day or the month first. Give {day_first!r} or {month_first!r} {_REMEDY}."
+        )
+
+
+def _formats_of(text: str) -> list[str]:
+    """The formats of this value's shape: none, one, or day-first and month-first."""
+    if _ISO_SHAPE.fullmatch(text):
+        return [ISO]
+    match = next(filter(None, (shape.fullmatch(text) for shape in _SHAPES)), None)
+    if match is None:
+        return []
+    form = text
+    for directive in sorted(filter(match.group, match.groupdict()), key=match.start, reverse=True):
+        form = f"{form[: match.start(directive)]}%{directive}{form[match.end(directive) :]}"
+    form = re.sub(r"%f\d+", "%f", form.replace("%H", "%I") if match["p"] else form)
+    if _order(form):
+        return [form, form.replace("%m", "%d").replace("%d", "%m", 1)]
+    return [form]
+
+
+def _order(date_format: str) -> str | None:
+    """The opening day and month, such as %d/%m, of a format that a reader could take the other way round."""
+    pair = _DAY_AND_MONTH.search(date_format)
+    return pair[0] if pair and "%y" not in date_format[: pair.start()].lower() else None
+
+
+def _read(texts: pd.Series, date_format: str) -> Dates:
+    """Read up to the first value that is no date, which stays NaT.
+
+    Values may stray from the format where that is unambiguous: spreadsheets leave out a time of midnight.
+    """
+    dates = _read_strictly(texts, date_format)
+    while len(unread := np.flatnonzero(np.isnat(dates))):
+        text = texts.iloc[unread[0]]
+        forms = [form for form in _formats_of(text) if _order(form) in (None, _order(date_format))]
+        if not forms:
+            break
+        dates[unread] = _read_strictly(texts.iloc[unread], forms[0])
+        if np.isnat(dates[unread[0]]):
+            # The year 9999 is a common stand-in for "never", and is beyond pandas' nanoseconds.
+            if (date := _read_one(text, forms[0])) is None:
+                break
+            dates[unread[0]] = date
+    return dates
+
+
+def _reads_all(texts: pd.Series, date_format: str) -> bool:
+    return not np.isnat(_read(texts, date_format)).any()
+
+
+def _reads_some(texts: pd.Series, date_format: str) -> bool:
+    return not np.isnat(_read_strictly(texts, date_format)).all()
+
+
+def _read_strictly(texts: pd.Series, date_format: str) -> Dates:
+    if date_format != ISO:
+        # pandas reads these two words under any format.
+        return _to_datetime(texts.mask(texts.isin(["now", "today"])), date_format)
+    texts = texts.where(texts.str.match(_STARTS_AS_ISO))
+    # Read apart, because pandas 2 lends a value's zone to the zone-less ones after it.
+    zoned = texts.str.contains(_ENDS_WITH_ZONE, na=False).to_numpy(bool)
+    dates = _to_datetime(texts.mask(zoned), ISO)
+    if zoned.any():
+        dates[zoned] = _to_datetime(texts[zoned], ISO)
+    return dates
+
+
+def _to_datetime(texts: pd.Series, date_format: str) -> Dates:
+    try:
+        dates = pd.to_datetime(texts, format=date_format, utc=True, errors="coerce", cache=False)
+    except (ValueError, re.error) as error:
+        raise InputError(f"{date_format!r} is not a date format. Write one such as '%d/%m/%Y'.") from error
+    return np.array(dates.to_numpy(_UNIT))
+
+
+def _read_one(text: str, date_format: str) -> datetime | None:
+    try:
+        date = datetime.fromisoformat(text) if date_format == ISO else datetime.strptime(text, date_format)
+        return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+    except (ValueError, OverflowError, re.error):
+        return None

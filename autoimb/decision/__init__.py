@@ -1,1 +1,0 @@
-"""Decision rules, and what they can be expected to achieve."""

@@ -1,1 +1,0 @@
-"""From columns to the one matrix that every learner reads."""

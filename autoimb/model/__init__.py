@@ -1,0 +1,1 @@
+"""What ships: the model as plain data, and its file format."""

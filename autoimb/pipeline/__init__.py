@@ -1,1 +1,0 @@
-"""What is exported. It imports nothing that searches."""

@@ -1,0 +1,1 @@
+"""Fitted predictors as plain arrays, and the compiled kernels that score them."""

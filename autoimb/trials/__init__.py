@@ -1,1 +1,0 @@
-"""One recipe on the folds, and the choice among many."""

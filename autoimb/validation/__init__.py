@@ -1,0 +1,1 @@
+"""Splits, folds, calibration, leakage checks, and the estimate from out-of-fold predictions."""

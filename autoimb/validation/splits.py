@@ -1,0 +1,137 @@
+"""Split a table into folds, once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from autoimb.errors import InputError
+from autoimb.utils.arrays import Array, Split
+
+FOLDS = 5
+#: With this many rare rows, three folds judge as well as five, in half the time.
+PLENTY_OF_RARE_ROWS = 700
+#: With timestamps, this earliest share of the rare rows is only ever trained on.
+FIRST_SHARE = 0.4
+#: With timestamps and groups, each period is validated for this many sets of groups in turn.
+GROUP_SETS = 3
+
+
+def make_splits(
+    y: Array,
+    n_folds: int | None,
+    seed: int,
+    groups: Array | None = None,
+    times: Array | None = None,
+    gap: float = 0,
+) -> list[Split]:
+    """Training and validation positions for each fold.
+
+    With times, a fold trains on rows earlier than its own by more than `gap`. A group is never on both sides.
+    """
+    counts = np.bincount(y)
+    # Classes of one row cannot be validated at all, so they have no say.
+    scarcest = int(np.argmin(np.where(counts > 1, counts, np.inf)))
+    units = np.arange(len(y)) if groups is None else groups
+    if times is not None:
+        splits = _by_time(y, scarcest, n_folds, seed, groups, times.astype(float), gap)
+    else:
+        n_rare = len(np.unique(units[y == scarcest]))
+        if n_rare < 2 and len(counts) == 2:
+            raise InputError(
+                "All the rows of one class are in the same group, so no fold can both learn and validate it. "
+                "Collect that class from more groups, or pass finer groups."
+            )
+        if n_folds is None:
+            n_folds = 3 if n_rare >= PLENTY_OF_RARE_ROWS else FOLDS
+            n_folds = min(n_folds, n_rare) if len(counts) == 2 else n_folds
+        splits = stratified_splits(y, units, n_folds, seed)
+    return usable(splits, y)
+
+
+def stratified_splits(y: Array, units: Array, n_folds: int, seed: int) -> list[Split]:
+    fold_of = assign_folds(y, units, n_folds, seed)
+    return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in np.unique(fold_of)]
+
+
+def assign_folds(y: Array, units: Array, n_folds: int, seed: int) -> Array:
+    """A fold for each row: whole units, dealt out so that every fold gets its part of the smaller classes."""
+    rng = np.random.default_rng(seed)
+    n_units = units.max() + 1
+    rank_of_class = np.argsort(np.argsort(np.bincount(y), kind="stable"))
+    rarest = np.full(n_units, len(rank_of_class))
+    np.minimum.at(rarest, units, rank_of_class[y])
+    size = np.bincount(units, rank_of_class[y] == rarest[units], n_units)
+    order = np.lexsort((rng.random(n_units), -size, rarest))
+    # There and back again, so that no fold gets the larger unit of every round. Each class sets out anew,
+    # from another fold, or a small one could meet the turn and have all its rows in one fold.
+    turns = np.append(np.arange(n_folds), np.arange(n_folds)[::-1])
+    first = np.searchsorted(rarest[order], rarest[order])
+    fold_of_unit = np.empty(n_units, dtype=int)
+    fold_of_unit[order] = (first + turns[(np.arange(n_units) - first) % len(turns)]) % n_folds
+    return np.asarray(fold_of_unit[units])
+
+
+def _by_time(
+    y: Array, rare: int, n_folds: int | None, seed: int, groups: Array | None, times: Array, gap: float
+) -> list[Split]:
+    """Periods that hold like numbers of rare rows, each validated by what came before it."""
+    starts = _period_starts(y, rare, n_folds or (FOLDS - 1 if groups is None else 2), times, gap)
+    set_of = np.zeros(len(y)) if groups is None else assign_folds(y, groups, GROUP_SETS, seed)
+    splits = []
+    for start, end in zip(starts, [*starts[1:], np.inf], strict=False):
+        for chosen in np.unique(set_of):
+            valid = (times >= start) & (times < end) & (set_of == chosen)
+            train = times < start - gap
+            if groups is not None:
+                train &= ~np.isin(groups, groups[valid])
+            splits.append((np.flatnonzero(train), np.flatnonzero(valid)))
+    return splits
+
+
+def _period_starts(y: Array, rare: int, n_periods: int, times: Array, gap: float) -> Array:
+    """No period starts before there are two classes to train on."""
+    anchors = np.sort(times[y == rare] if y.max() == 1 else times)
+    second_class_seen = times[y != y[times.argmin()]].min(initial=np.inf)
+    earliest = np.searchsorted(anchors - gap, second_class_seen, side="right")
+    if earliest == len(anchors):
+        return np.empty(0)
+    shares = FIRST_SHARE + (1 - FIRST_SHARE) * np.arange(n_periods) / n_periods
+    ranks = np.ceil(shares * len(anchors)).astype(int)
+    return np.unique(anchors[np.clip(ranks, earliest, len(anchors) - 1)])
+
+
+def from_splitter(splitter: Any, X: Any, y: Array, groups: Array | None, kept: Array) -> list[Split]:
+    """A user's splits of the whole table, as positions among the rows kept."""
+    try:
+        pairs = list(splitter.split(X, y, groups) if hasattr(splitter, "split") else splitter)
+        everything = np.arange(len(y))
+        splits = [(everything[np.asarray(train)], everything[np.asarray(valid)]) for train, valid in pairs]
+    except (ValueError, TypeError, IndexError) as error:
+        raise InputError(f"The splitter in cv could not split this table: {error}") from error
+    if any(np.isin(valid, train).any() for train, valid in splits):
+        raise InputError(
+            "The splitter in cv puts a row on both sides of a fold. Use one that keeps them apart."
+        )
+    return usable(within(splits, kept), y[kept])
+
+
+def within(splits: Sequence[Split], rows: Array) -> list[Split]:
+    """The splits cut down to some rows, as positions among those. Inner splits thus obey the same rules."""
+    index = pd.Index(rows)
+    cut = [(index.get_indexer(train), index.get_indexer(valid)) for train, valid in splits]
+    cut = [(np.unique(train[train >= 0]), np.unique(valid[valid >= 0])) for train, valid in cut]
+    return [(train, valid) for train, valid in cut if len(train) and len(valid)]
+
+
+def usable(splits: Sequence[Split], y: Array) -> list[Split]:
+    """The folds that have something to learn and something to validate."""
+    splits = [(train, valid) for train, valid in splits if len(valid) and len(np.unique(y[train])) > 1]
+    if not splits or len(np.unique(y[np.concatenate([valid for _, valid in splits])])) < 2:
+        raise InputError(
+            "No fold has two classes to train on and two to validate. With timestamps, the rare class must "
+            "occur at two times further apart than the gap; with groups, in two groups. Collect more of it, "
+            "shorten the gap, or pass another cv."
+        )
+    return splits

@@ -1,0 +1,104 @@
+"""What a release stored must open in every later one. Never write the files of a released format again.
+
+`python -m tests.test_stored` adds the files of a new format.
+"""
+
+import json
+import shutil
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import autoimb
+from autoimb.version import MODEL_FORMAT, STORAGE_FORMAT
+from tests.conftest import fit_quietly, quick
+
+STORED = Path(__file__).parents[1] / "stored"
+#: Between them, every form of model, calibration and decision rule.
+MODELS = {
+    "lightgbm": {"metric": "cost:fp=5,fn=x10"},
+    "xgboost": {"metric": "precision@recall=0.5"},
+    "catboost": {"calibration": "isotonic"},
+    "extra_trees": {},
+    "kernel": {"drop": []},
+    "spline": {},
+    "majority_chunks": {},
+    "majority_subclasses": {"metric": "f1_macro"},
+}
+
+
+def rows(start=0, n_rows=120):
+    """Every kind of column, made by arithmetic alone so that no library's release can change it."""
+    at = np.arange(start, start + n_rows)
+    X = pd.DataFrame(
+        {
+            "x10": (at * 37 % 101) ** 2 / 8,
+            "x2": np.where(at % 13 == 0, np.nan, at * 17 % 29),
+            "B": np.array(["Web", "shop", "Phone", None])[at * 7 % 11 % 4],
+            "a": [f"town {n * 5 % 19}" for n in at],
+            "day": pd.Timestamp("2026-01-01") + pd.to_timedelta(at * 41 % 97 * 7, "h"),
+            "wait": pd.to_timedelta(at * 3 % 23, "min"),
+            "note": [f"parcel {n % 17} came {'late' if n % 5 else 'torn'} on day {n % 7}" for n in at],
+        }
+    )
+    return X, np.where(X["x10"] + 300 * (X["B"] == "Web") + 200 * (at % 5 == 0) > 1000, "yes", "no")
+
+
+def search(path, n_trials):
+    X, y = rows()
+    return fit_quietly(quick(n_trials=n_trials, storage=path, drop="note"), X, y)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("model-*/*.joblib")), ids=lambda path: path.stem)
+def test_a_stored_model_answers_as_it_did(path):
+    with warnings.catch_warnings(action="ignore", category=autoimb.AutoImbWarning):
+        model, then = autoimb.load(path), json.loads(path.with_suffix(".json").read_text())
+    X, _ = rows(500, 12)
+    np.testing.assert_allclose(model.predict_proba(X), then["probabilities"], atol=1e-6)
+    assert model.predict(X).tolist() == then["predictions"]
+    assert model.with_decision("f2").estimate_.value == pytest.approx(then["f2"], abs=0.05)
+    assert f"{then['estimate']:.3g}" in model.summary()
+    assert not model.drift(rows()[0]).moved
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("search-*")), ids=lambda folder: folder.name)
+def test_a_stored_search_resumes(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    board = search(copy / "search.log", n_trials=4).leaderboard_.sort_values("trial")
+    assert board["trial"].tolist() == [0, 1, 2, 3]
+    assert board["seconds"].tolist()[:3] == json.loads((folder / "seconds.json").read_text())
+
+
+def test_the_present_formats_are_stored():
+    assert {path.stem for path in STORED.glob(f"model-{MODEL_FORMAT}/*.joblib")} == set(MODELS)
+    assert (STORED / f"search-{STORAGE_FORMAT}").is_dir()
+
+
+def store_models(folder):
+    folder.mkdir()
+    (X, y), new = rows(), rows(500, 12)[0]
+    for learner, options in MODELS.items():
+        labels = np.where(X["x2"] > 24, "maybe", y) if options.get("metric") == "f1_macro" else y
+        model = fit_quietly(quick(**{"drop": "note", **options}, n_trials=1, learners=[learner]), X, labels)
+        then = {
+            "probabilities": model.predict_proba(new).tolist(),
+            "predictions": model.predict(new).tolist(),
+            "estimate": model.estimate_.value,
+            "f2": model.with_decision("f2").estimate_.value,
+        }
+        model.export(folder / f"{learner}.joblib").with_suffix(".json").write_text(json.dumps(then))
+
+
+def store_search(folder):
+    folder.mkdir()
+    board = search(folder / "search.log", n_trials=3).leaderboard_.sort_values("trial")
+    (folder / "seconds.json").write_text(json.dumps(board["seconds"].tolist()))
+
+
+if __name__ == "__main__":
+    for name, store in [(f"model-{MODEL_FORMAT}", store_models), (f"search-{STORAGE_FORMAT}", store_search)]:
+        if not (STORED / name).exists():
+            store(STORED / name)

@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score, f1_score
+
+from autoimb import AutoImbalance
+from autoimb.learners import LEARNERS
+from autoimb.metrics import F1
+from autoimb.resamplers import RESAMPLERS
+from autoimb.search.budget import TimeBudget
+from autoimb.search.portfolio import CORE, REST
+from autoimb.search.recipe import Recipe
+from autoimb.search.study import PATIENCE
+from autoimb.search.trial import Job, Problem, run_trial
+from autoimb.validation.folds import encode_fold, gather
+from tests.conftest import fit_quietly, mixed_table, quick
+
+
+class Countdown(TimeBudget):
+    """A clock that is up after so many looks, whatever the time."""
+
+    looks = 0
+
+    def is_up(self, own_refit=0.0):
+        self.looks += 1
+        return self.looks > self.budget
+
+
+@pytest.fixture(scope="module")
+def problem(fitted):
+    table, splits = fitted.run_.table, fitted.run_.splits
+    return Problem(gather(table, [encode_fold(table, split, splits) for split in splits]), F1(), seed=0)
+
+
+def test_the_model_learns_and_its_estimate_holds(fitted):
+    X, y = mixed_table(10_000, seed=1)
+    assert average_precision_score(y == "fraud", fitted.predict_risk(X)) > 0.65
+    assert fitted.estimate_.low < f1_score(y, fitted.predict(X), pos_label="fraud") < fitted.estimate_.high
+
+
+def test_one_rule_serves_predict_score_and_evaluate(fitted, table):
+    X, y = table
+    expected = np.where(fitted.predict_risk(X) >= fitted.threshold_, "fraud", "ok")
+    np.testing.assert_array_equal(fitted.predict(X), expected)
+    assert (
+        fitted.score(X, y)
+        == fitted.evaluate(X, y)["f1"].value
+        == pytest.approx(f1_score(y, expected, pos_label="fraud"))
+    )
+
+
+def test_the_leaderboard_agrees_with_the_study(fitted):
+    board = fitted.leaderboard_
+    assert len(board) == len(fitted.study_.trials) == 5
+    assert board["score"].dropna().is_monotonic_decreasing
+    assert board["score"][0] == fitted.study_.best_value
+    assert board["learner"][0] == fitted.best_params_["learner"]
+    assert board["weight"].sum() == pytest.approx(sum(member.weight for member in fitted.members_)) == 1
+
+
+def test_without_a_blend_the_winner_ships(table):
+    model = quick(n_trials=4, blend=False).fit(*table)
+    assert [member.params for member in model.members_] == [model.best_params_]
+    assert model.threshold_ == pytest.approx(model.leaderboard_["threshold"][0], rel=0.02)
+
+
+def test_the_pipeline_steps_compose_to_its_predictions(fitted, table):
+    pipeline, X = fitted.pipeline_, table[0]
+    assert list(pipeline.named_steps) == ["encoding", "model", "calibration", "decision"]
+    np.testing.assert_allclose(pipeline[:-1].transform(X), pipeline.predict_proba(X))
+    np.testing.assert_array_equal(
+        pipeline["decision"].predict(pipeline.predict_proba(X)), pipeline.predict(X)
+    )
+
+
+def test_the_portfolio_tries_every_method():
+    assert {entry.learner for entry in CORE + REST} == set(LEARNERS)
+    assert {entry.resampler for entry in CORE + REST} == set(RESAMPLERS)
+
+
+def test_tpe_goes_on_to_choose_resampler_ratio_and_weights_together(table):
+    board = quick(n_trials=30, learners=["linear"]).fit(*table).leaderboard_
+    assert min(board[name].nunique() for name in ("resampler", "ratio", "class_weight")) >= 4
+
+
+def test_the_search_ends_when_more_time_has_stopped_helping(table):
+    model = AutoImbalance(time_budget=1e6, learners=["linear"], resamplers=["none"], verbose=0).fit(*table)
+    assert PATIENCE <= len(model.leaderboard_) < 4 * PATIENCE
+
+
+def test_running_out_of_time_keeps_the_last_stage_that_every_fold_finished(problem):
+    recipe = Recipe(LEARNERS["lightgbm"], {"learning_rate": 0.02})
+    cut, whole = run_trial(problem, Job(recipe, Countdown(150))), run_trial(problem, Job(recipe))
+    assert cut.recipe.stage == recipe.learner.stages[0] < whole.recipe.stage
+    np.testing.assert_array_equal(cut.proba, run_trial(problem, Job(cut.recipe)).proba)
+    assert run_trial(problem, Job(recipe, Countdown(60))).state == "pruned"
+
+
+def test_a_hopeless_trial_is_pruned_unless_it_is_trusted(problem):
+    job = Job(Recipe(LEARNERS["spline"]), best_loss=0.01)
+    assert run_trial(problem, job).state == "pruned"
+    assert run_trial(problem, replace(job, trust=0.1)).state == "complete"
+
+
+def test_a_constraint_holds_where_rows_come_in_a_few_kinds():
+    def four_flags(n_rows, seed):
+        rng = np.random.default_rng(seed)
+        y = rng.random(n_rows) < 0.08
+        return rng.random((n_rows, 4)) < np.where(y[:, None], 0.7, 0.25), y
+
+    model = fit_quietly(quick("recall@alerts=0.06", n_trials=4), *four_flags(6000, 0))
+    alerts = model.predict(four_flags(50_000, 1)[0]).mean()
+    assert 0.02 < alerts <= 0.06
+    assert alerts == pytest.approx(model.pipeline_.operating_point.rates["alerts"], abs=0.007)
+
+
+def test_ctrl_c_during_the_refit_still_ships_a_model(table, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("autoimb.search.refit.wait", interrupt)
+    model = fit_quietly(quick(n_trials=4), *table)
+    assert sum(member.weight for member in model.members_) == pytest.approx(1)
+    assert model.score(*mixed_table(seed=1)) > 0.5
