@@ -4,7 +4,9 @@ The names below are imported on first use, so that `import autoimb` and `autoimb
 loading a model imports nothing that searches.
 """
 
+import sys
 from importlib import import_module
+from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING, Any
 
 from autoimb.errors import AutoImbError, AutoImbWarning, InputError, SearchError
@@ -12,19 +14,26 @@ from autoimb.version import __version__
 
 if TYPE_CHECKING:
     from autoimb import metrics, plots
+    from autoimb.analysis.drift import Drift
+    from autoimb.analysis.evaluation import Evaluation
     from autoimb.estimator import AutoImbalance
-    from autoimb.fitted import FittedPipeline
+    from autoimb.fitted import FittedPipeline, load
     from autoimb.learners.base import Learner
-    from autoimb.model.file import load
+    from autoimb.model.card import Member
     from autoimb.resamplers import Resampler
+    from autoimb.validation.estimate import Estimate
 
 __all__ = [
     "AutoImbError",
     "AutoImbWarning",
     "AutoImbalance",
+    "Drift",
+    "Estimate",
+    "Evaluation",
     "FittedPipeline",
     "InputError",
     "Learner",
+    "Member",
     "Resampler",
     "SearchError",
     "__version__",
@@ -35,10 +44,15 @@ __all__ = [
 
 _HOMES = {
     "AutoImbalance": "estimator",
+    "Drift": "analysis.drift",
+    "Estimate": "validation.estimate",
+    "Evaluation": "analysis.evaluation",
     "FittedPipeline": "fitted",
     "Learner": "learners.base",
+    "Member": "model.card",
     "Resampler": "resamplers",
-    "load": "model.file",
+    "load": "fitted",
+    "_restore_model": "fitted",  # Every model file names it.
 }
 
 
@@ -52,3 +66,19 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+class _Format1Finder:
+    """Plain `joblib.load` imports the modules that a file of format 1 names. Real modules are found first."""
+
+    @staticmethod
+    def find_spec(name: str, *_: Any, **__: Any) -> ModuleSpec | None:
+        if not name.startswith("autoimb."):
+            return None
+        from autoimb.fitted import FittedPipeline
+        from autoimb.model.format1 import find_old_module
+
+        return find_old_module(name, FittedPipeline)
+
+
+sys.meta_path.append(_Format1Finder)

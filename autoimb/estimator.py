@@ -3,6 +3,8 @@
 import copy
 import html
 import warnings
+from collections.abc import Hashable, Iterable, Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,26 +13,35 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from autoimb.analysis.drift import Drift
-from autoimb.analysis.evaluation import Evaluation
+from autoimb.analysis.evaluation import Evaluation, flat_estimate
 from autoimb.analysis.summary import cautions
+from autoimb.data.aliases import ColumnLike, ColumnNames, CVLike, Partitioned, TableLike
+from autoimb.data.table import read_table
 from autoimb.errors import AutoImbWarning
 from autoimb.fitted import FittedPipeline
-from autoimb.metrics.scorer import Scorer
+from autoimb.learners.base import Learner
+from autoimb.metrics.base import MetricLike
 from autoimb.model.card import Member
+from autoimb.model.model import Model
 from autoimb.options import read_options
-from autoimb.search import run
+from autoimb.resamplers import Resampler
 from autoimb.search.budget import TimeBudget
 from autoimb.search.leaderboard import leaderboard
-from autoimb.search.plan import make_plan
-from autoimb.search.refit import refit
-from autoimb.search.selection import choose, ranked
-from autoimb.search.shipping import ship
-from autoimb.search.storage import find_storage
+from autoimb.search.packaging import FitRecord, calibrate, summarise_oof, write_card
+from autoimb.search.problem import encode_table, read_inputs, split_table
+from autoimb.search.quiet import quiet
+from autoimb.search.refit import refit, refit_test
+from autoimb.search.selection import select
+from autoimb.search.storage import resumed
+from autoimb.search.study import search
+from autoimb.search.trial import ranked
+from autoimb.search.trial_store import TrialStore
 from autoimb.search.unfitted import unfitted_pipeline
-from autoimb.search.workers import connect
 from autoimb.utils.arrays import Array
 from autoimb.utils.atomic import StrPath
+from autoimb.utils.tracking import log_fit
 from autoimb.validation.estimate import Estimate
+from autoimb.validation.operating_point import find_operating_point
 
 if TYPE_CHECKING:
     from imblearn.pipeline import Pipeline
@@ -73,7 +84,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     scheduler : str, optional
         The address of a Dask scheduler to run the trials on.
     n_jobs : int, default=-1
-        Threads on this machine; -1 for every core.
+        Threads on this machine, for the search and for predicting a batch; -1 for every core.
     random_state : int, default=0
         Seeds the folds, the search and the learners.
     verbose : int, default=1
@@ -85,6 +96,10 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         What is exported.
     classes_ : ndarray
         The user's labels, sorted.
+    n_features_in_ : int
+        The number of columns that `fit` was given, without the labels, weights and groups.
+    feature_names_in_ : ndarray
+        The names of those columns, if they had any.
     leaderboard_ : DataFrame
         A row per trial, best first.
     best_params_ : dict
@@ -103,26 +118,26 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        metric: Any = "f1",
+        metric: MetricLike = "f1",
         *,
         time_budget: float | None = None,
         n_trials: int | None = None,
-        cv: Any = None,
-        gap: Any = None,
-        pos_label: Any = None,
-        drop: Any = None,
-        categorical: Any = None,
+        cv: CVLike | None = None,
+        gap: str | timedelta | np.timedelta64 | float | None = None,
+        pos_label: Hashable | None = None,
+        drop: ColumnNames | None = None,
+        categorical: ColumnNames | None = None,
         date_format: str | None = None,
-        learners: Any = None,
-        resamplers: Any = None,
+        learners: str | Learner | Iterable[str | Learner] | None = None,
+        resamplers: str | Resampler | Iterable[str | Resampler] | None = None,
         ratio: float | None = None,
-        class_weight: Any = None,
+        class_weight: str | float | Mapping[Any, float] | None = None,
         blend: bool = True,
         calibration: str = "auto",
         storage: StrPath | None = None,
         scheduler: str | None = None,
         n_jobs: int | None = -1,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
         verbose: int = 1,
     ) -> None:
         self.metric = metric
@@ -147,57 +162,93 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, timestamps: Any = None
+        self,
+        X: TableLike | Partitioned | StrPath,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
+        timestamps: ColumnLike | None = None,
     ) -> Self:
         """Search, blend, refit on all rows, calibrate, and choose the decision rule.
 
-        `X` is a pandas, Polars or Dask frame, an array, a sparse matrix, or a folder of Parquet files. Each
-        other argument is an array matched by position, or the name of a column of `X`.
-        """
-        options = read_options(self.get_params(deep=False))
-        clock = TimeBudget(options.budget)
-        storage = find_storage(self.storage)
-        options = run.as_stored(options, storage)
-        with connect(self.scheduler) as client:
-            given = run.read_inputs(X, y, (sample_weight, groups, timestamps), options, client)
-            with run.quiet():
-                plan = make_plan(given, options)
-                store = run.search(plan, clock, storage, client, self.verbose)
-        with run.quiet():
-            choice = choose(store.trials, plan.problem, options.blend, plan.has_time(clock))
-            refitted = refit(choice.blend, plan, clock)
-            self.pipeline_, sample = ship(choice, refitted, plan, run.describe(plan, store, clock))
+        Parameters
+        ----------
+        X : frame, array, sparse matrix or path
+            A pandas, Polars or Dask frame, an array, a sparse matrix, or a folder of Parquet files.
+        y : array-like or str
+            The labels. This and the next three are matched to the rows by position, or name a column of `X`.
+        sample_weight : array-like or str, optional
+            How much each row counts.
+        groups : array-like or str, optional
+            Rows of one group, such as a customer's, are never on both sides of a fold.
+        timestamps : array-like or str, optional
+            Dates or numbers. Each fold then trains on the past.
 
-        self.run_ = run.Run(options, plan.table, plan.splits, store.trials, refitted.blend, sample)
-        self.study_ = store.study
-        self.leaderboard_ = leaderboard(store.trials, options.metric, refitted.blend, store.space.own_ratio)
-        self.best_params_ = ranked(store.trials, options.metric)[0].recipe.params
-        for message in [
-            *cautions(self.pipeline_.card, self.pipeline_.operating_point),
-            *self.pipeline_.card.notes,
-        ]:
-            warnings.warn(message, AutoImbWarning, stacklevel=2)
+        Returns
+        -------
+        AutoImbalance
+            The fitted estimator itself.
+        """
+        options = resumed(read_options(self.get_params(deep=False)))
+        budget = TimeBudget(options.time_budget)
+        arguments = read_inputs(X, y, sample_weight, groups, timestamps, options)
+        with quiet():
+            table = read_table(arguments, options.reading)
+            splits = split_table(table, arguments, options)
+            problem = encode_table(table, splits, options)
+            store = search(problem, budget)
+            in_time = refit_test(problem, budget)
+            selection = select(store.trials, problem.cv.targets, options.metric, options.blend, in_time)
+            refitted = refit(selection, problem, budget)
+            calibrator, oof, nested_oof = calibrate(refitted, problem)
+            model = Model(
+                problem.encoder,
+                refitted.ensemble,
+                calibrator,
+                table.labels,
+                find_operating_point(options.metric, oof, nested_oof),
+                summarise_oof(oof, nested_oof, problem),
+                problem.profile,
+                write_card(refitted, store.trials, problem, budget.is_interrupted),
+                self.n_jobs,
+            )
+        self._keep(
+            model, store, FitRecord(options, table, splits, store.trials, refitted.selection.blend, oof)
+        )
         return self
+
+    def _keep(self, model: Model, store: TrialStore, record: FitRecord) -> None:
+        """Set the fitted attributes, and pass on what the user should know."""
+        self.pipeline_ = FittedPipeline.from_model(model)
+        self.record_ = record
+        self.study_ = store.study
+        self.leaderboard_ = leaderboard(
+            store.trials, record.options.metric, record.blend, store.space.own_ratio
+        )
+        self.best_params_ = ranked(store.trials, record.options.metric)[0].recipe.params
+        # Plain attributes, since tools such as SHAP assign to them.
+        self.n_features_in_ = self.pipeline_.n_features_in_
+        self.__dict__.pop("feature_names_in_", None)
+        if model.schema.named:
+            self.feature_names_in_ = self.pipeline_.feature_names_in_
+        log_fit(self.get_params(deep=False), flat_estimate(f"estimate_{model.metric}", self.estimate_))
+        for message in [*cautions(model), *model.card.notes]:
+            warnings.warn(message, AutoImbWarning, stacklevel=3)
 
     @property
     def _fitted(self) -> FittedPipeline:
         if "pipeline_" not in vars(self):
             check_is_fitted(self)
-        return self.pipeline_
+        if self.pipeline_.n_jobs == self.n_jobs:
+            return self.pipeline_
+        changed = copy.copy(self.pipeline_)
+        changed.n_jobs = self.n_jobs  # It was set after the fit.
+        return changed
 
     @property
     def classes_(self) -> Array:
+        """The user's labels, sorted."""
         return np.asarray(self._fitted.classes_)
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._fitted.schema.given)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        if not self._fitted.schema.named:
-            raise AttributeError("feature_names_in_ exists only after fitting on named columns")
-        return np.array(self._fitted.schema.given, dtype=object)
 
     @property
     def pos_label_(self) -> Any:
@@ -224,67 +275,221 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The recipes that ship, with their weights."""
         return self._fitted.members_
 
-    def predict(self, X: Any) -> Array:
-        """The user's labels, under the decision rule."""
+    def predict(self, X: TableLike) -> Array:
+        """Give each row a label, under the decision rule.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows. Extra columns are ignored.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Labels from `classes_`.
+        """
         return self._fitted.predict(X)
 
-    def predict_proba(self, X: Any) -> Array:
-        """Calibrated probabilities, in the order of `classes_`."""
+    def predict_proba(self, X: TableLike) -> Array:
+        """Give each row a calibrated probability for each class.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows. Extra columns are ignored.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes_`.
+        """
         return self._fitted.predict_proba(X)
 
-    def predict_risk(self, X: Any) -> Array:
-        """The rare class's probability."""
+    def predict_risk(self, X: TableLike) -> Array:
+        """Give each row the calibrated probability of the rare class.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows. Extra columns are ignored.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The probability of `pos_label_`.
+        """
         return self._fitted.predict_risk(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The chosen metric, with costs and losses negated."""
+    def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
+        """Measure the model's metric on labelled rows, under the model's decision rule.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows.
+        y : array-like or str
+            Their labels, or the column of `X` that holds them.
+        sample_weight : array-like or str, optional
+            Their weights.
+
+        Returns
+        -------
+        float
+            The metric. Costs and losses are negated, so that more is always better.
+        """
         return self._fitted.score(X, y, sample_weight, self._scorer)
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Evaluation:
-        """Every metric with its interval, and the confusion matrix, on labelled rows."""
+    def evaluate(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
+    ) -> Evaluation:
+        """Measure every metric on labelled rows, each with its interval.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows.
+        y : array-like or str
+            Their labels, or the column of `X` that holds them.
+        sample_weight : array-like or str, optional
+            Their weights.
+        groups : array-like or str, optional
+            Rows of one group count as dependent in the intervals.
+
+        Returns
+        -------
+        Evaluation
+            The metrics and the confusion matrix.
+        """
         return self._fitted.evaluate(X, y, sample_weight, groups, self._scorer)
 
-    def with_decision(self, metric: Any) -> Self:
-        """A copy with the decision rule chosen for another metric or cost, without training again."""
+    def with_decision(self, metric: MetricLike) -> Self:
+        """Choose the decision rule for another metric or cost, without training again.
+
+        Parameters
+        ----------
+        metric : str, Metric or scorer
+            Such as `"recall@alerts=0.02"` or `"cost:fp=5,fn=amount"`.
+
+        Returns
+        -------
+        AutoImbalance
+            A copy with its own rule and estimate.
+        """
         return self._copy(self._fitted.with_decision(metric), metric)
 
     def with_prevalence(self, share: float) -> Self:
-        """A copy whose probabilities and rule suit another share of the rare class."""
+        """Adapt the probabilities and the rule to rows in which the rare class has another share.
+
+        Parameters
+        ----------
+        share : float
+            The rare class's share of those rows, between 0 and 1.
+
+        Returns
+        -------
+        AutoImbalance
+            A copy with its own probabilities, rule and estimate.
+        """
         return self._copy(self._fitted.with_prevalence(share, self._scorer), self.metric)
 
-    def suggest_labels(self, X: Any, n: int = 100) -> Array:
-        """Positions of the `n` unlabelled rows most worth labelling next."""
+    def suggest_labels(self, X: TableLike, n: int = 100) -> Array:
+        """Pick the rows most worth labelling next: doubtful, and unlike each other.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            Unlabelled rows.
+        n : int, default=100
+            How many to pick.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Their positions in `X`.
+        """
         return self._fitted.suggest_labels(X, n)
 
-    def drift(self, X: Any) -> Drift:
-        """How far new rows, their scores and their alert rate have moved from the training data."""
+    def drift(self, X: TableLike) -> Drift:
+        """Find how far new rows, their scores and their alert rate have moved from the training data.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            Recent rows. They need no labels.
+
+        Returns
+        -------
+        Drift
+            It is true if anything moved.
+        """
         return self._fitted.drift(X)
 
     def summary(self) -> str:
-        """What ships and how well it should do, in a few lines."""
+        """Say what ships and how well it should do.
+
+        Returns
+        -------
+        str
+            About fifteen lines.
+        """
         return self._fitted.summary()
 
-    def export(self, path: StrPath) -> Path:
-        """Write `pipeline_` as a `.joblib` or an `.onnx` file, by the suffix."""
-        return self._fitted.export(path)
+    def export(self, path: StrPath, *, pack_numbers: bool = False) -> Path:
+        """Write the model to a file, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path
+            Its suffix, `.joblib` or `.onnx`, chooses the format.
+        pack_numbers : bool, default=False
+            For ONNX: one input for all the numbers, dates and durations, in place of one for each. That is
+            much quicker on single rows of a wide table.
+
+        Returns
+        -------
+        Path
+            The file.
+        """
+        return self._fitted.export(path, pack_numbers=pack_numbers)
 
     def report(self, path: StrPath) -> Path:
-        """Write one self-contained HTML page. Its extra fits take a few seconds, and show progress."""
+        """Write one self-contained HTML page. Its extra fits take a few seconds, and show progress.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write it.
+
+        Returns
+        -------
+        Path
+            The file.
+        """
         from autoimb.report import write_report
 
-        return write_report(self._fitted, self.run_, path, self.verbose)
+        return write_report(self._fitted.model, self.record_, path, self.verbose)
 
     def unfitted_pipeline(self) -> "Pipeline":
-        """The best single recipe as an unfitted imbalanced-learn `Pipeline`, sampler included."""
-        schema, options = self._fitted.schema, self.run_.options
-        return unfitted_pipeline(ranked(self.run_.trials, options.metric)[0].recipe, schema, options.seed)
+        """Give the best single recipe, to read or to retrain.
+
+        Returns
+        -------
+        imblearn.pipeline.Pipeline
+            An unfitted encoder, sampler and classifier, without calibration or threshold.
+        """
+        schema, options = self._fitted.schema, self.record_.options
+        return unfitted_pipeline(ranked(self.record_.trials, options.metric)[0].recipe, schema, options.seed)
 
     @property
-    def _scorer(self) -> Any:
+    def _scorer(self) -> MetricLike | None:
         """The pipeline keeps only a scorer's name, so calls that need the scorer itself are handed it."""
-        return self.metric if isinstance(self._fitted.operating_point.metric, Scorer) else None
+        return None if self._fitted.model.metric.is_measurable else self.metric
 
-    def _copy(self, pipeline: FittedPipeline, metric: Any) -> Self:
+    def _copy(self, pipeline: FittedPipeline, metric: MetricLike) -> Self:
         adjusted = copy.copy(self)
         adjusted.pipeline_, adjusted.metric = pipeline, metric
         return adjusted

@@ -1,234 +1,353 @@
-"""What is exported: everything that prediction needs, and nothing that searches."""
+"""The public face of a fitted model: a scikit-learn pipeline round its plain data."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache
-from numbers import Integral
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import joblib
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from autoimb.analysis.drift import DataProfile, Drift, find_drift
+from autoimb.analysis.drift import Drift, find_drift
 from autoimb.analysis.evaluation import Evaluation, evaluate
-from autoimb.analysis.suggest import pick_varied, shortlist
+from autoimb.analysis.suggest import suggest_labels
 from autoimb.analysis.summary import summarise
-from autoimb.data.arguments import as_series, check_length, read_costs, read_groups, read_weights
-from autoimb.data.frames import as_rows
-from autoimb.data.schema import Schema, Values
+from autoimb.data.aliases import ColumnLike, TableLike
+from autoimb.data.schema import Schema
 from autoimb.errors import InputError
 from autoimb.metrics import Metric, get_metric
-from autoimb.metrics.predictions import Predictions
-from autoimb.metrics.rules import threshold_of
-from autoimb.metrics.tuning import decide, is_met
+from autoimb.metrics.base import MetricLike
+from autoimb.model import codec, format1
 from autoimb.model.card import Member, ModelCard
-from autoimb.model.file import save
+from autoimb.model.file import RESTORE, check_model_path, file_content, read_model
+from autoimb.model.model import Model
 from autoimb.model.steps import Blending, Calibration, Decision, Encoding
-from autoimb.utils.arrays import Array, Proba
-from autoimb.utils.atomic import StrPath
+from autoimb.model.versions import current_versions
+from autoimb.utils.arrays import Array
+from autoimb.utils.atomic import StrPath, atomic_write
 from autoimb.validation.estimate import Estimate
-from autoimb.validation.oof_summary import OutOfFoldSummary
-from autoimb.validation.operating_point import OperatingPoint
 
-#: Rows encoded at once, which bounds the memory that a prediction takes.
-CHUNK_ROWS = 8_192
-#: Microseconds of work that are worth a thread.
-THREAD_WORK = 2_000
-
-
-@cache
-def _n_cores() -> int:
-    return int(joblib.cpu_count())
+_STEPS = {"encoding": Encoding, "model": Blending, "calibration": Calibration, "decision": Decision}
 
 
 class FittedPipeline(Pipeline):  # type: ignore[misc]
     """A scikit-learn `Pipeline` from raw columns to decisions.
 
     Its steps are `encoding`, `model`, `calibration` and `decision`. Rows may be a pandas or Polars frame, an
-    array, a dict or a list of dicts. It is safe to predict from many threads at once.
+    array, a dict or a list of dicts. It is safe to predict from many threads at once, and after a fork.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The user's labels, sorted.
+    model : Model
+        The plain data that its steps read.
     """
 
-    card: ModelCard
-    evidence: OutOfFoldSummary
-    profile: DataProfile
+    model: Model
 
     @classmethod
-    def assemble(
-        cls, steps: tuple[Encoding, Blending, Calibration, Decision], **records: Any
-    ) -> "FittedPipeline":
-        pipeline = cls(list(zip(("encoding", "model", "calibration", "decision"), steps, strict=True)))
-        pipeline.__dict__.update(records)
+    def from_model(cls, model: Model) -> Self:
+        """Wrap a model's plain data.
+
+        Parameters
+        ----------
+        model : Model
+            What a fit or a file gave.
+
+        Returns
+        -------
+        FittedPipeline
+            A pipeline whose steps read it.
+        """
+        pipeline = cls([])
+        pipeline._hold(model)
         return pipeline
 
-    @property
-    def parts(self) -> tuple[Encoding, Blending, Calibration, Decision]:
-        encoding, model, calibration, decision = (step for _, step in self.steps)
-        return encoding, model, calibration, decision
+    def _hold(self, model: Model) -> None:
+        self.model = model
+        self.steps = [(name, step(model)) for name, step in _STEPS.items()]
 
     @property
     def schema(self) -> Schema:
-        return self.parts[0].encoder.schema
+        """The columns that it reads. `schema.kinds` gives each one's kind."""
+        return self.model.schema
 
     @property
-    def operating_point(self) -> OperatingPoint:
-        return self.parts[3].operating_point
+    def card(self) -> ModelCard:
+        """How it was made: `left_out`, `notes`, `versions`, and the pinned `requirements` for serving."""
+        return self.model.card
+
+    @property
+    def n_jobs(self) -> int | None:
+        """The most threads that a batch may use; -1 for every core. It starts as the estimator's."""
+        return self.model.n_jobs
+
+    @n_jobs.setter
+    def n_jobs(self, n_jobs: int | None) -> None:
+        self._hold(self.model.with_n_jobs(n_jobs))
+
+    @cached_property
+    def n_features_in_(self) -> int:
+        """The number of columns that `fit` was given, without the labels, weights and groups."""
+        return len(self.schema.input_names)
+
+    @cached_property
+    def feature_names_in_(self) -> Array:
+        """The names of those columns, if they had any."""
+        if not self.schema.named:
+            raise AttributeError("feature_names_in_ exists only after fitting on named columns")
+        return np.array(self.schema.input_names, dtype=object)
 
     @property
     def pos_label_(self) -> Any:
         """The rare class."""
-        return self.classes_.tolist()[self.parts[3].labels.rare]
+        return self.model.labels.rare_label
 
     @property
     def threshold_(self) -> float | None:
         """The least risk that is flagged; None for several classes or per-row costs."""
-        return threshold_of(self.operating_point.rule)
+        return self.model.rule.threshold
 
     @property
     def estimate_(self) -> Estimate:
         """The score to expect on new rows, with its 95% interval."""
-        return self.operating_point.estimate
+        return self.model.operating_point.estimate
 
     @property
     def constraint_met_(self) -> bool | None:
         """For a constrained metric, whether validation could meet it; else None."""
-        return is_met(self.operating_point.rule)
+        return self.model.rule.met
 
     @property
     def members_(self) -> list[Member]:
         """The recipes that ship, with their weights."""
         return list(self.card.members)
 
-    def predict_proba(self, X: Any) -> Array:
-        """Calibrated probabilities, in the order of `classes_`."""
-        return np.ascontiguousarray(self._proba(self.schema.read(X)).T)
+    def predict(self, X: TableLike) -> Array:
+        """Give each row a label, under the decision rule.
 
-    def predict_risk(self, X: Any) -> Array:
-        """The rare class's probability."""
-        return np.asarray(self._proba(self.schema.read(X))[self.parts[3].labels.rare])
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows. Extra columns are ignored.
 
-    def predict(self, X: Any) -> Array:
-        """The user's labels, under the decision rule."""
-        return self.predict_both(X)[0]
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Labels from `classes_`.
+        """
+        return self.model.predict_both(X)[0]
 
-    def predict_both(self, X: Any) -> tuple[Array, Array]:
-        """What `predict` and `predict_proba` give, for the price of one."""
-        proba = self._proba(self.schema.read(X))
-        codes = self.operating_point.rule.decide(
-            proba, self.parts[3].labels.rare, self._costs(X, self.operating_point.metric)
-        )
-        return self.classes_[codes], proba.T
+    def predict_proba(self, X: TableLike) -> Array:
+        """Give each row a calibrated probability for each class.
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, metric: Any = None) -> float:
-        """The model's metric, or another, under its decision rule. Costs and losses are negated."""
-        chosen = self.operating_point.metric if metric is None else get_metric(metric)
-        sample = self._sample(X, y, sample_weight, None, chosen)
-        return chosen.sign * chosen.value(sample, decide(self.operating_point.rule, sample))
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows. Extra columns are ignored.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes_`.
+        """
+        return np.ascontiguousarray(self.model.proba(self.model.read(X)).T)
+
+    def predict_risk(self, X: TableLike) -> Array:
+        """Give each row the calibrated probability of the rare class.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows. Extra columns are ignored.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The probability of `pos_label_`.
+        """
+        return np.asarray(self.model.proba(self.model.read(X))[self.model.labels.rare])
+
+    def predict_both(self, X: TableLike) -> tuple[Array, Array]:
+        """Give what `predict` and `predict_proba` do, for the price of one.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows. Extra columns are ignored.
+
+        Returns
+        -------
+        labels : ndarray of shape (rows,)
+            Under the decision rule.
+        probabilities : ndarray of shape (rows, classes)
+            In the order of `classes_`.
+        """
+        return self.model.predict_both(X)
+
+    def score(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        metric: MetricLike | None = None,
+    ) -> float:
+        """Measure one metric on labelled rows, under the model's decision rule.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows.
+        y : array-like or str
+            Their labels, or the column of `X` that holds them.
+        sample_weight : array-like or str, optional
+            Their weights.
+        metric : str, Metric or scorer, optional
+            By default the model's own.
+
+        Returns
+        -------
+        float
+            The metric. Costs and losses are negated, so that more is always better.
+        """
+        chosen = self._metric(metric)
+        predictions = self.model.predictions(X, y, sample_weight, None, chosen)
+        return chosen.sign * chosen.value(predictions, self.model.rule.apply(predictions))
 
     def evaluate(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, metric: Any = None
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
+        metric: MetricLike | None = None,
     ) -> Evaluation:
-        """Every metric with its interval, and the confusion matrix, on labelled rows."""
-        chosen = self.operating_point.metric if metric is None else get_metric(metric)
-        return evaluate(chosen, self.operating_point.rule, self._sample(X, y, sample_weight, groups, chosen))
+        """Measure every metric on labelled rows, each with its interval.
 
-    def with_decision(self, metric: Any) -> "FittedPipeline":
-        """A copy with the decision rule chosen for another metric or cost, without training again."""
-        return self._adjusted(get_metric(metric), self.evidence, self.parts[2], self.card)
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows.
+        y : array-like or str
+            Their labels, or the column of `X` that holds them.
+        sample_weight : array-like or str, optional
+            Their weights.
+        groups : array-like or str, optional
+            Rows of one group count as dependent in the intervals.
+        metric : str, Metric or scorer, optional
+            The metric to put first. By default the model's own.
 
-    def with_prevalence(self, share: float, metric: Any = None) -> "FittedPipeline":
-        """A copy whose probabilities and rule suit rows in which the rare class has another share."""
-        prior, calibrator = self.evidence.prior_for(share), self.parts[2].calibrator
-        shifted = replace(calibrator, prior=prior if calibrator.prior is None else prior * calibrator.prior)
-        chosen = self.operating_point.metric if metric is None else get_metric(metric)
-        card = replace(self.card, prevalence=float(share))
-        return self._adjusted(chosen, self.evidence.shifted(prior), Calibration(shifted), card)
+        Returns
+        -------
+        Evaluation
+            The metrics and the confusion matrix.
+        """
+        return evaluate(self.model, X, y, sample_weight, groups, self._metric(metric))
 
-    def suggest_labels(self, X: Any, n: int = 100) -> Array:
-        """Positions of the `n` rows most worth labelling next: doubtful, and unlike each other."""
-        if not isinstance(n, Integral) or n < 1:
-            raise InputError(f"n must be a whole number of rows, 1 or more, not {n!r}.")
-        values = self._some_rows(X)
-        rows = shortlist(self._proba(values), n)
-        return np.asarray(rows[pick_varied(self.parts[0].encoder.transform(values.take(rows)), n)])
+    def with_decision(self, metric: MetricLike) -> Self:
+        """Choose the decision rule for another metric or cost, without training again.
 
-    def drift(self, X: Any) -> Drift:
-        """How far new rows, their scores and their alert rate have moved from the training data."""
-        values, seen = self._some_rows(X), self.evidence.plain
-        proba = self._proba(values)
-        decisions = self.operating_point.rule.decide(
-            proba, seen.rare, self._costs(X, self.operating_point.metric)
-        )
-        return find_drift(
-            self.profile,
-            self.schema,
-            values,
-            proba[seen.rare],
-            decisions,
-            seen,
-            self.operating_point.confusion,
-        )
+        Parameters
+        ----------
+        metric : str, Metric or scorer
+            Such as `"recall@alerts=0.02"` or `"cost:fp=5,fn=amount"`.
+
+        Returns
+        -------
+        FittedPipeline
+            A copy with its own rule and estimate.
+        """
+        return self.from_model(self.model.with_decision(get_metric(metric)))
+
+    def with_prevalence(self, share: float, metric: MetricLike | None = None) -> Self:
+        """Adapt the probabilities and the rule to rows in which the rare class has another share.
+
+        Parameters
+        ----------
+        share : float
+            The rare class's share of those rows, between 0 and 1.
+        metric : str, Metric or scorer, optional
+            What to choose the rule for. By default the model's own metric.
+
+        Returns
+        -------
+        FittedPipeline
+            A copy with its own probabilities, rule and estimate.
+        """
+        return self.from_model(self.model.with_prevalence(share, self._metric(metric)))
+
+    def suggest_labels(self, X: TableLike, n: int = 100) -> Array:
+        """Pick the rows most worth labelling next: doubtful, and unlike each other.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            Unlabelled rows.
+        n : int, default=100
+            How many to pick.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Their positions in `X`.
+        """
+        return suggest_labels(self.model, X, n)
+
+    def drift(self, X: TableLike) -> Drift:
+        """Find how far new rows, their scores and their alert rate have moved from the training data.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            Recent rows. They need no labels.
+
+        Returns
+        -------
+        Drift
+            It is true if anything moved.
+        """
+        return find_drift(self.model, X)
 
     def summary(self) -> str:
-        """What ships and how well it should do, in a few lines."""
-        encoding, model, calibration, decision = self.parts
-        return summarise(self.card, encoding.encoder, model, calibration.calibrator, decision)
+        """Say what ships and how well it should do.
 
-    def export(self, path: StrPath) -> Path:
-        """Write a `.joblib` or an `.onnx` file, whole or not at all."""
-        return save(self, path)
+        Returns
+        -------
+        str
+            About fifteen lines.
+        """
+        return summarise(self.model)
 
-    def _proba(self, values: Values) -> Proba:
-        encoding, model, calibration, _ = self.parts
+    def export(self, path: StrPath, *, pack_numbers: bool = False) -> Path:
+        """Write the model to a file, whole or not at all.
 
-        def of_rows(rows: Values) -> Proba:
-            return calibration.calibrator.apply(model.proba(encoding.encoder.transform(rows)))
+        Parameters
+        ----------
+        path : str or path
+            Its suffix, `.joblib` or `.onnx`, chooses the format.
+        pack_numbers : bool, default=False
+            For ONNX: one input for all the numbers, dates and durations, in place of one for each. That is
+            much quicker on single rows of a wide table.
 
-        n_rows = len(values)
-        if not n_rows:
-            return np.empty((len(self.classes_), 0))
-        n_threads = min(
-            _n_cores(), n_rows // 64, int(n_rows * sum(m.cost for m in model.models) / THREAD_WORK)
-        )
-        size = min(CHUNK_ROWS, -(-n_rows // max(n_threads, 1)))
-        if size == n_rows:
-            return of_rows(values)
-        with ThreadPoolExecutor(max(n_threads, 1)) as pool:
-            chunks = pool.map(
-                lambda start: of_rows(values.take(slice(start, start + size))), range(0, n_rows, size)
-            )
-            return np.concatenate(list(chunks), axis=1)
+        Returns
+        -------
+        Path
+            The file.
+        """
+        output = check_model_path(path, pack_numbers)
+        if output.suffix.lower() == ".onnx":
+            content = _onnx_content(self.model, pack_numbers)
+        else:
+            versions = current_versions(self.model.own_objects)
+            stamped = replace(self.model, card=replace(self.card, versions=versions))
+            content = file_content(self.from_model(stamped), versions)
+        with atomic_write(output) as file:
+            file.write(content)
+        return output
 
-    def _costs(self, X: Any, *metrics: Metric) -> dict[str, Array]:
-        columns = [name for metric in metrics for name in metric.columns]
-        return read_costs(self.schema.with_names(X), columns) if columns else {}
-
-    def _some_rows(self, X: Any) -> Values:
-        if not len(values := self.schema.read(X)):
-            raise InputError("There are no rows. Pass at least one.")
-        return values
-
-    def _sample(self, X: Any, y: Any, weight: Any, groups: Any, metric: Metric) -> Predictions:
-        rows, labels = as_rows(X)[0], self.parts[3].labels
-        codes = labels.codes(as_series(y, rows, "target") if isinstance(y, str) else y)
-        check_length(codes, rows, "y")
-        return Predictions(
-            self._proba(self.schema.read(X)),
-            codes,
-            np.ones(len(codes)) if weight is None else read_weights(as_series(weight, rows, "weight")),
-            labels.classes,
-            labels.rare,
-            np.arange(len(codes)) if groups is None else read_groups(as_series(groups, rows, "groups")),
-            self._costs(X, metric, self.operating_point.metric),
-        )
-
-    def _adjusted(
-        self, metric: Metric, evidence: OutOfFoldSummary, calibration: Calibration, card: ModelCard
-    ) -> "FittedPipeline":
-        encoding, model, _, decision = self.parts
-        steps = encoding, model, calibration, Decision(decision.labels, evidence.operating_point(metric))
-        return self.assemble(steps, card=card, evidence=evidence, profile=self.profile)
+    def _metric(self, metric: MetricLike | None) -> Metric:
+        return self.model.metric if metric is None else get_metric(metric)
 
     def __getitem__(self, index: Any) -> Any:
         return Pipeline(self.steps)[index]
@@ -236,13 +355,56 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
     def __repr__(self, N_CHAR_MAX: int = 0) -> str:
         return "FittedPipeline([\n" + "".join(f"    {step!r},\n" for step in self.steps) + "])"
 
-    def __sklearn_clone__(self) -> "FittedPipeline":
+    def __sklearn_clone__(self) -> Self:
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        """None of scikit-learn's own attributes, which change between its releases."""
-        return {name: getattr(self, name) for name in ("steps", "card", "evidence", "profile")}
+    def __copy__(self) -> Self:
+        return self.from_model(self.model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore_model, codec.encode(self.model)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Pipeline.__init__(self, state["steps"])
-        self.__dict__.update(state)
+        """Only a pickle of format 1 has a state."""
+        Pipeline.__init__(self, [])
+        self._hold(format1.migrate(state))
+
+
+def _restore_model(archive: bytes, objects: list[object]) -> FittedPipeline:
+    return FittedPipeline.from_model(codec.decode(archive, objects))
+
+
+# Pickles then name the package alone, and this module is free to move.
+_restore_model.__module__ = RESTORE.rpartition(".")[0]
+
+
+def load(path: StrPath, trusted: bool = False) -> FittedPipeline:
+    """Open an exported model, after checking the file and the library versions.
+
+    It runs no code from the file. It also opens a model, or a whole estimator, that was written with
+    `joblib.dump` or `pickle`.
+
+    Parameters
+    ----------
+    path : str or path
+        A `.joblib` file.
+    trusted : bool, default=False
+        Allows a model that holds a learner or metric of your own. Loading those runs code from the file, so
+        pass it only for files that you trust.
+
+    Returns
+    -------
+    FittedPipeline
+        The model.
+    """
+    return FittedPipeline.from_model(read_model(path, trusted))
+
+
+def _onnx_content(model: Model, pack_numbers: bool) -> bytes:
+    try:
+        from autoimb.onnx.export import onnx_content
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"ONNX export needs {error.name}. Install autoimb with its extra: autoimb[onnx]."
+        ) from error
+    return onnx_content(model, pack_numbers)

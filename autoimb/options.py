@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -17,12 +16,15 @@ from autoimb.learners import LEARNERS
 from autoimb.learners.base import Learner
 from autoimb.metrics import Metric, get_metric
 from autoimb.resamplers import RESAMPLERS, Resampler
+from autoimb.utils.atomic import StrPath
+from autoimb.utils.threads import check_n_jobs, count_threads
 from autoimb.validation.calibration import METHODS
 
 DEFAULT_SECONDS = 60.0
 MAX_FOLDS = 100
 _POWERS = {"none": 0.0, "balanced": 1.0}
 
+Number = TypeVar("Number", int, float)
 Part = TypeVar("Part", Learner, Resampler)
 
 
@@ -30,7 +32,7 @@ Part = TypeVar("Part", Learner, Resampler)
 class Options:
     metric: Metric
     #: None if no choice may depend on time.
-    budget: float | None
+    time_budget: float | None
     n_trials: int | None
     cv: Any
     gap: Any
@@ -42,7 +44,10 @@ class Options:
     class_weight: Any
     blend: bool
     calibration: str
-    n_jobs: int
+    storage: StrPath | None
+    scheduler: str | None
+    n_threads: int
+    verbose: int
 
     @property
     def seed(self) -> int:
@@ -120,7 +125,6 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
         lambda value: isinstance(value, os.PathLike) or (_is_text(value) and "://" not in value),
     ),
     "scheduler": ("an address such as 'tcp://127.0.0.1:8786'", _is_text),
-    "n_jobs": ("a number of threads, or -1", lambda value: _is_whole(value, -1024, 1024) and value != 0),
     "random_state": (
         "a whole number from 0 to 2**32 - 1",
         lambda value: _is_whole(value, 0, 2**32 - 1) or isinstance(value, np.random.RandomState),
@@ -134,41 +138,53 @@ def read_options(params: Mapping[str, Any]) -> Options:
     for name, (wanted, is_valid) in _RULES.items():
         if (params[name] is not None or name in _NEVER_NONE) and not is_valid(params[name]):
             raise InputError(f"{name} must be {wanted}, not {params[name]!r}.")
-    metric, budget, n_trials = get_metric(params["metric"]), params["time_budget"], params["n_trials"]
-    cv, class_weight, n_jobs = params["cv"], params["class_weight"], int(params["n_jobs"] or 1)
-    if budget is None and n_trials is None:
-        budget = DEFAULT_SECONDS
+    check_n_jobs(params["n_jobs"])
+    metric = get_metric(params["metric"])
+    time_budget = _optional(float, params["time_budget"])
+    if time_budget is None and params["n_trials"] is None:
+        time_budget = DEFAULT_SECONDS
+    cv, class_weight = params["cv"], params["class_weight"]
     reading = ReadOptions(
-        _as_list(params["drop"]),
-        _as_list(params["categorical"]),
-        metric.columns,
-        params["pos_label"],
-        params["date_format"],
-        seconds=float(budget or DEFAULT_SECONDS),
+        drop=_as_list(params["drop"]),
+        categorical=_as_list(params["categorical"]),
+        cost_columns=metric.columns,
+        pos_label=params["pos_label"],
+        date_format=params["date_format"],
+        seconds=time_budget or DEFAULT_SECONDS,
         seed=_seed(params["random_state"]),
+        has_splitter=_is_splitter(cv),
     )
     return Options(
-        metric,
-        budget and float(budget),
-        n_trials and int(n_trials),
-        int(cv) if isinstance(cv, Integral) else cv,
-        params["gap"],
-        reading,
-        _parts(params["learners"], LEARNERS, Learner),
-        _parts(params["resamplers"], RESAMPLERS, Resampler),
-        params["ratio"] and float(params["ratio"]),
-        _POWERS[class_weight.lower()] if isinstance(class_weight, str) else class_weight,
-        bool(params["blend"]),
-        params["calibration"],
-        n_jobs=n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs),
+        metric=metric,
+        time_budget=time_budget,
+        n_trials=_optional(int, params["n_trials"]),
+        cv=int(cv) if isinstance(cv, Integral) else cv,
+        gap=params["gap"],
+        reading=reading,
+        learners=_parts(params["learners"], LEARNERS, Learner),
+        resamplers=_parts(params["resamplers"], RESAMPLERS, Resampler),
+        ratio=_optional(float, params["ratio"]),
+        class_weight=_POWERS[class_weight.lower()] if isinstance(class_weight, str) else class_weight,
+        blend=bool(params["blend"]),
+        calibration=params["calibration"],
+        storage=params["storage"],
+        scheduler=params["scheduler"],
+        n_threads=count_threads(params["n_jobs"]),
+        verbose=int(params["verbose"]),
     )
+
+
+def _optional(convert: Callable[[Any], Number], value: Any) -> Number | None:
+    return None if value is None else convert(value)
 
 
 def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
     if isinstance(value, Set):
         return sorted(value, key=str)  # A set's own order changes from run to run.
     is_many = pd.api.types.is_list_like(value) and not hasattr(value, "fit")  # A forest can be iterated.
-    return [] if value is None else list(value) if is_many else [value]
+    return list(value) if is_many else [value]
 
 
 def _seed(state: Any) -> int:
@@ -180,7 +196,8 @@ def _seed(state: Any) -> int:
 def _parts(given: Any, built_in: Mapping[str, Part], kind: type[Part]) -> list[Part] | None:
     if given is None:
         return None
-    noun, parts = kind.__name__.lower(), [_part(item, built_in, kind) for item in _as_list(given)]
+    noun = kind.__name__.lower()
+    parts = [_part(item, built_in, kind) for item in _as_list(given)]
     if not parts or len({part.name for part in parts}) < len(parts):
         raise InputError(f"{noun}s must hold at least one {noun}, and each name once.")
     return parts

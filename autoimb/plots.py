@@ -4,7 +4,7 @@ Each takes a fitted `AutoImbalance`, draws on `ax` or on a new pyplot figure, an
 are made once for a model, and shared with its report.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from matplotlib import pyplot
@@ -15,8 +15,8 @@ from autoimb.data.labels import find_label
 from autoimb.errors import InputError
 from autoimb.estimator import AutoImbalance
 from autoimb.report import charts
+from autoimb.report.curves import ClassView
 from autoimb.report.findings import Findings
-from autoimb.report.validation import ClassView
 
 __all__ = [
     "calibration",
@@ -30,47 +30,159 @@ __all__ = [
 ]
 
 
-def precision_recall(model: AutoImbalance, ax: Axes | None = None, *, label: Any = None) -> Axes:
-    """Precision against recall, with the chosen point: for `label`, else for the smallest classes."""
+def precision_recall(model: AutoImbalance, ax: Axes | None = None, *, label: Hashable | None = None) -> Axes:
+    """Precision against recall, with the chosen point.
+
+    Parameters
+    ----------
+    model : AutoImbalance
+        A fitted estimator.
+    ax : Axes, optional
+        Where to draw. By default on a new pyplot figure.
+    label : label, optional
+        The class to show. By default the smallest classes.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     return _draw(charts.precision_recall, ax, _views(_findings(model), label))
 
 
-def roc(model: AutoImbalance, ax: Axes | None = None, *, label: Any = None) -> Axes:
-    """The ROC curve, with the chosen point: for `label`, else for the smallest classes."""
+def roc(model: AutoImbalance, ax: Axes | None = None, *, label: Hashable | None = None) -> Axes:
+    """The ROC curve, with the chosen point.
+
+    Parameters
+    ----------
+    model : AutoImbalance
+        A fitted estimator.
+    ax : Axes, optional
+        Where to draw. By default on a new pyplot figure.
+    label : label, optional
+        The class to show. By default the smallest classes.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     return _draw(charts.roc, ax, _views(_findings(model), label))
 
 
-def threshold(model: AutoImbalance, ax: Axes | None = None, *, label: Any = None) -> Axes:
-    """Precision, recall and alerts at each threshold: for `label`, else for the rare class."""
+def threshold(model: AutoImbalance, ax: Axes | None = None, *, label: Hashable | None = None) -> Axes:
+    """Precision, recall and alerts at each threshold.
+
+    Parameters
+    ----------
+    model : AutoImbalance
+        A fitted estimator.
+    ax : Axes, optional
+        Where to draw. By default on a new pyplot figure.
+    label : label, optional
+        The class to show. By default the rare class.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     view = _views(_findings(model), label)[0]
     return _draw(
-        charts.threshold, ax, view, model.threshold_ if view.code == model.run_.sample.rare else None
+        charts.threshold, ax, view, model.threshold_ if view.code == model.record_.oof.rare else None
     )
 
 
-def calibration(model: AutoImbalance, ax: Axes | None = None, *, label: Any = None) -> Axes:
-    """Predicted against observed, before and after calibration: for `label`, else for the rare class."""
+def calibration(model: AutoImbalance, ax: Axes | None = None, *, label: Hashable | None = None) -> Axes:
+    """Predicted against observed, before and after calibration.
+
+    Parameters
+    ----------
+    model : AutoImbalance
+        A fitted estimator.
+    ax : Axes, optional
+        Where to draw. By default on a new pyplot figure.
+    label : label, optional
+        The class to show. By default the rare class.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     found = _findings(model)
     return _draw(charts.calibration, ax, found, _views(found, label)[0])
 
 
 def rebalancing(model: AutoImbalance, ax: Axes | None = None) -> Axes:
-    """What a tuned threshold, weights, undersampling and oversampling each did. It makes extra fits."""
+    """What a tuned threshold, weights, undersampling and oversampling each did. It makes extra fits.
+
+    Parameters
+    ----------
+    model : AutoImbalance
+        A fitted estimator.
+    ax : Axes, optional
+        Where to draw. By default on a new pyplot figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     return _draw(charts.rebalancing, ax, _findings(model))
 
 
 def learning_curve(model: AutoImbalance, ax: Axes | None = None) -> Axes:
-    """Average precision against the rare rows trained on. It makes extra fits."""
+    """Average precision against the rare rows trained on. It makes extra fits.
+
+    Parameters
+    ----------
+    model : AutoImbalance
+        A fitted estimator.
+    ax : Axes, optional
+        Where to draw. By default on a new pyplot figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     return _draw(charts.learning_curve, ax, _findings(model))
 
 
 def importance(model: AutoImbalance, ax: Axes | None = None) -> Axes:
-    """The average precision lost when each column is scrambled. It makes extra fits."""
+    """The average precision lost when each column is scrambled. It makes extra fits.
+
+    Parameters
+    ----------
+    model : AutoImbalance
+        A fitted estimator.
+    ax : Axes, optional
+        Where to draw. By default on a new pyplot figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     return _draw(charts.importance, ax, _findings(model))
 
 
 def search_progress(model: AutoImbalance, ax: Axes | None = None) -> Axes:
-    """Each trial's score, and the best so far."""
+    """Each trial's score, and the best so far.
+
+    Parameters
+    ----------
+    model : AutoImbalance
+        A fitted estimator.
+    ax : Axes, optional
+        Where to draw. By default on a new pyplot figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     return _draw(charts.search_progress, ax, _findings(model))
 
 
@@ -81,16 +193,16 @@ def _findings(model: AutoImbalance) -> Findings:
             "holds no validation rows: plot before exporting."
         )
     check_is_fitted(model)
-    return Findings(model.pipeline_, model.run_, model.verbose)
+    return Findings(model.pipeline_.model, model.record_, model.verbose)
 
 
-def _views(found: Findings, label: Any) -> list[ClassView]:
+def _views(found: Findings, label: Hashable | None) -> list[ClassView]:
     if label is None:
         return found.views
     code = find_label(label, found.labels.classes, "class")
-    if not found.sample.shares[code]:
+    if not found.oof.shares[code]:
         raise InputError(f"No row of class {label!r} was validated. Choose another class.")
-    return [ClassView.of(found.sample, found.decisions, code)]
+    return [ClassView.of(found.oof, found.decisions, code)]
 
 
 def _draw(chart: Callable[..., None], ax: Axes | None, *data: Any) -> Axes:

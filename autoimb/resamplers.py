@@ -14,7 +14,8 @@ from imblearn.under_sampling.base import BaseUnderSampler
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
-from autoimb.learners.base import Settings, Shape, Space, Task, check_template, configure, seeded
+from autoimb.features.training_set import Shape, TrainingSet
+from autoimb.learners.templates import Settings, Space, Template, check_template, configure, seeded
 from autoimb.utils.arrays import Array, Matrix
 
 #: The most cells that oversampling may add to one training set: 80 MB.
@@ -50,40 +51,63 @@ class Resampler:
     """
 
     name: str
-    sampler: Any = field(repr=False)
+    sampler: Template = field(repr=False)
     space: Space = field(default_factory=dict, repr=False)
     _: KW_ONLY
     #: Roughly the seconds that it takes.
     seconds: Callable[[Shape], float] | None = field(default=None, repr=False)
+    #: Its place in the portfolio, on the scale of `Preset.rank`. None leaves it out.
+    rank: int | None = field(default=250, repr=False)
 
     @property
     def effect(self) -> Effect:
+        """Whether it "adds" or "removes" rows to reach the ratio, or takes "no ratio"."""
         is_function = callable(self.sampler) and not isinstance(self.sampler, type | BaseSampler)
         kind = self.sampler if isinstance(self.sampler, type) else type(self.sampler)
         return "adds" if is_function else _effect_of(kind)
 
     @property
     def uses_ratio(self) -> bool:
+        """Whether the search chooses a ratio for it."""
         return self.effect != "no ratio"
 
     @property
     def adds_rows(self) -> bool:
+        """Whether it oversamples."""
         return self.effect == "adds"
 
     def check(self) -> None:
         """Raise `InputError` if it could only fail."""
         check_template(self.name, self.sampler, self.space, ("fit_resample",))
 
-    def apply(self, task: Task, ratio: float, settings: Settings, blocks: Sequence[slice]) -> Task:
-        sampler, counts = configure(self.sampler, settings), np.bincount(task.y)
-        if (effect := _effect_of(type(sampler))) != "no ratio":
-            goals = _raised(counts, ratio) if effect == "adds" else _lowered(counts, ratio)
-            if not goals:
-                return task
+    def apply(self, data: TrainingSet, ratio: float, settings: Settings) -> TrainingSet:
+        """Resample training rows.
+
+        Parameters
+        ----------
+        data : TrainingSet
+            The encoded rows.
+        ratio : float
+            The rows of a smaller class over those of the largest, afterwards.
+        settings : dict
+            A value for each name in `space`.
+
+        Returns
+        -------
+        TrainingSet
+            The new rows, with their weights.
+        """
+        sampler = configure(self.sampler, settings)
+        effect = _effect_of(type(sampler))
+        if effect != "no ratio":
+            find_targets = _oversampling_targets if effect == "adds" else _undersampling_targets
+            targets = find_targets(np.bincount(data.y), ratio)
+            if not targets:
+                return data
             # A combined sampler that was handed its own SMOTE leaves the strategy to that.
-            (getattr(sampler, "smote", None) or sampler).set_params(sampling_strategy=goals)
+            (getattr(sampler, "smote", None) or sampler).set_params(sampling_strategy=targets)
         # All trials share a fold's rows, and a user's sampler may work in place.
-        return _run(sampler, replace(task, X=task.X.copy()), blocks)
+        return _run(sampler, replace(data, X=data.X.copy()))
 
 
 def _effect_of(kind: type) -> Effect:
@@ -99,19 +123,20 @@ class _BuiltIn(Resampler):
     Each makes a sampler from the classes' row counts, the ratio and the settings; None if there is no need.
     """
 
+    sampler: Sequence[Callable[[Array, float, Settings], Any]] = field(repr=False)
     effect: Effect = field(default="adds", repr=False)
 
     def check(self) -> None:
         pass
 
-    def apply(self, task: Task, ratio: float, settings: Settings, blocks: Sequence[slice]) -> Task:
-        own_balance = _balance(task.y, task.n_classes)
+    def apply(self, data: TrainingSet, ratio: float, settings: Settings) -> TrainingSet:
+        own_ratio = _ratio_of(data.y, data.n_classes)
         for step in self.sampler:
-            if sampler := step(np.bincount(task.y), ratio, settings):
-                after = _run(sampler, task, blocks)
+            if sampler := step(np.bincount(data.y), ratio, settings):
+                after = _run(sampler, data)
                 # Where classes overlap, cleaning can take most of the largest.
-                task = after if _balance(after.y, task.n_classes) >= own_balance else task
-        return task
+                data = after if _ratio_of(after.y, data.n_classes) >= own_ratio else data
+        return data
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _built_in, (self.name,)  # Its functions cannot be pickled.
@@ -121,33 +146,31 @@ def _built_in(name: str) -> Resampler:
     return RESAMPLERS[name]
 
 
-def _balance(y: Array, n_classes: int) -> float:
+def _ratio_of(y: Array, n_classes: int) -> float:
     counts = np.bincount(y, minlength=n_classes)
     return float(counts.min() / counts.max())
 
 
-def resample(
-    resampler: Resampler, ratio: float, settings: Settings, task: Task, blocks: Sequence[slice]
-) -> Task:
+def resample(resampler: Resampler, ratio: float, settings: Settings, data: TrainingSet) -> TrainingSet:
     """The training rows after resampling, with their weights."""
-    after = resampler.apply(task, ratio, settings, blocks)
-    if len(np.unique(after.y)) < task.n_classes:
+    after = resampler.apply(data, ratio, settings)
+    if len(np.unique(after.y)) < data.n_classes:
         raise ValueError(f"{resampler.name} removed every row of a class")
     return after
 
 
-def _run(sampler: Any, task: Task, blocks: Sequence[slice]) -> Task:
-    X, y = seeded(sampler, task.seed).fit_resample(task.X, task.y)
+def _run(sampler: Any, data: TrainingSet) -> TrainingSet:
+    X, y = seeded(sampler, data.seed).fit_resample(data.X, data.y)
     X, y = np.ascontiguousarray(X, dtype=np.float32), np.asarray(y)
-    if isinstance(sampler, BaseOverSampler) and len(y) == len(task.y):
+    if isinstance(sampler, BaseOverSampler) and len(y) == len(data.y):
         raise ValueError(f"{type(sampler).__name__} found no row to make new ones from")
     rows = getattr(sampler, "sample_indices_", None)
-    if rows is not None and np.array_equal(X, task.X[rows]):  # A smoothed bootstrap moves the rows it names.
-        return replace(task, X=X, y=y, weight=task.weight[rows])
-    return _adopt(X, y, task, blocks)
+    if rows is not None and np.array_equal(X, data.X[rows]):  # A smoothed bootstrap moves the rows it names.
+        return replace(data, X=X, y=y, weight=data.weight[rows])
+    return _complete_synthetic_rows(X, y, data)
 
 
-def _adopt(X: Matrix, y: Array, real: Task, blocks: Sequence[slice]) -> Task:
+def _complete_synthetic_rows(X: Matrix, y: Array, real: TrainingSet) -> TrainingSet:
     """Give synthetic rows whole categories, and the weight of the nearest real row of their class.
 
     Each category is the commonest among the nearest real rows: the rule of SMOTE-NC and SMOTE-N, here for
@@ -156,15 +179,15 @@ def _adopt(X: Matrix, y: Array, real: Task, blocks: Sequence[slice]) -> Task:
     is_appended = np.array_equal(X[: len(real.y)], real.X)
     n_real = len(real.y) if is_appended else 0
     weight = np.append(real.weight[:n_real], np.full(len(y) - n_real, real.weight[0]))
-    if not blocks and np.ptp(real.weight) == 0:
+    if not real.discrete_spans and np.ptp(real.weight) == 0:
         return replace(real, X=X, y=y, weight=weight)
     for code in np.unique(y[n_real:]):
         made, parents = n_real + np.flatnonzero(y[n_real:] == code), np.flatnonzero(real.y == code)
         nearest = parents[_voters(X[made], real.X[parents])]
         weight[made] = real.weight[nearest[:, 0]]
-        for block in blocks:
-            first, second, third = real.X[:, block][nearest.T]
-            X[made, block] = np.where((second == third).all(axis=1, keepdims=True), second, first)
+        for span in real.discrete_spans:
+            first, second, third = real.X[:, span][nearest.T]
+            X[made, span] = np.where((second == third).all(axis=1, keepdims=True), second, first)
     return replace(real, X=X, y=y, weight=weight)
 
 
@@ -176,32 +199,33 @@ def _voters(made: Matrix, real: Matrix) -> Array:
     return np.broadcast_to(nearest, (len(made), VOTERS))
 
 
-def most_ratio(shape: Shape) -> float:
+def max_ratio(shape: Shape) -> float:
     """The highest ratio that oversampling may reach within `MAX_NEW_CELLS`."""
     new_rows = MAX_NEW_CELLS / shape.columns / (shape.classes - 1)
     return min(1.0, (shape.smallest + new_rows) / shape.largest)
 
 
-def _raised(counts: Array, ratio: float, least: int = 1) -> dict[int, int]:
-    goal = round(ratio * int(counts.max()))
-    return {code: goal for code, count in enumerate(counts) if least <= count < goal}
+def _oversampling_targets(counts: Array, ratio: float, min_rows: int = 1) -> dict[int, int]:
+    target = round(ratio * int(counts.max()))
+    return {code: target for code, count in enumerate(counts) if min_rows <= count < target}
 
 
-def _lowered(counts: Array, ratio: float) -> dict[int, int]:
-    goal = round(counts.min() / ratio)
-    return {code: goal for code, count in enumerate(counts) if count > goal}
+def _undersampling_targets(counts: Array, ratio: float) -> dict[int, int]:
+    target = round(counts.min() / ratio)
+    return {code: target for code, count in enumerate(counts) if count > target}
 
 
 def _random_over(counts: Array, ratio: float, _: Settings) -> Any:
-    return (raised := _raised(counts, ratio)) and over_sampling.RandomOverSampler(sampling_strategy=raised)
+    targets = _oversampling_targets(counts, ratio)
+    return over_sampling.RandomOverSampler(sampling_strategy=targets) if targets else None
 
 
 def _synthetic(kind: Any, neighbours: str, counts: Array, ratio: float, settings: Settings) -> Any:
     """A class of one row has no neighbour, and stays as it is."""
-    if not (raised := _raised(counts, ratio, least=2)):
+    if not (targets := _oversampling_targets(counts, ratio, min_rows=2)):
         return None
-    k = min(settings.get("neighbours", 5), *(int(counts[code]) - 1 for code in raised))
-    return kind(sampling_strategy=raised, **{neighbours: k})
+    k = min(settings.get("neighbours", 5), *(int(counts[code]) - 1 for code in targets))
+    return kind(sampling_strategy=targets, **{neighbours: k})
 
 
 def _borderline(counts: Array, ratio: float, settings: Settings) -> Any:
@@ -210,7 +234,8 @@ def _borderline(counts: Array, ratio: float, settings: Settings) -> Any:
 
 
 def _under(kind: Any, counts: Array, ratio: float, _: Settings) -> Any:
-    return (lowered := _lowered(counts, ratio)) and kind(sampling_strategy=lowered)
+    targets = _undersampling_targets(counts, ratio)
+    return kind(sampling_strategy=targets) if targets else None
 
 
 def _near_miss(counts: Array, ratio: float, _: Settings) -> Any:
@@ -237,6 +262,7 @@ def _smote_halfway(counts: Array, ratio: float, settings: Settings) -> Any:
     return _smote(counts, np.sqrt(ratio * counts.min() / counts.max()), settings)
 
 
+# Rough seconds by the kind of work, fitted to timings on one core.
 def _copying(shape: Shape) -> float:
     return 0.002 + 1e-8 * shape.cells
 
@@ -256,10 +282,10 @@ _removes = partial(_BuiltIn, effect="removes", seconds=_all_to_all)
 RESAMPLERS: dict[str, Resampler] = {
     resampler.name: resampler
     for resampler in [
-        _removes("none", [], effect="no ratio", seconds=lambda shape: 0.0),
+        _removes("none", [], effect="no ratio", seconds=lambda shape: 0.0, rank=None),
         _BuiltIn("random_over", [_random_over], seconds=_copying),
         _removes("random_under", [_random_under], seconds=_copying),
-        _adds("smote", [_smote]),
+        _adds("smote", [_smote], rank=120),
         _adds("borderline_smote", [_borderline]),
         _adds("adasyn", [partial(_synthetic, over_sampling.ADASYN, "n_neighbors")]),
         _adds("smote_under", [_smote_halfway, _random_under]),

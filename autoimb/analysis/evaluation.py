@@ -1,5 +1,6 @@
 """Every metric with its interval, on labelled rows."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,39 +9,45 @@ import numpy as np
 import pandas as pd
 
 from autoimb.errors import unknown
-from autoimb.metrics import PLAIN
-from autoimb.metrics.base import Metric
-from autoimb.metrics.constrained import Constrained
-from autoimb.metrics.counted import RATES, Rate
-from autoimb.metrics.predictions import Predictions
-from autoimb.metrics.rules import Rule
-from autoimb.metrics.scorer import Scorer
-from autoimb.metrics.tuning import decide
+from autoimb.metrics import PLAIN, Metric
+from autoimb.metrics.counted import Rate
+from autoimb.metrics.counts import RATES, confusion_matrix
+from autoimb.model.model import Model
 from autoimb.utils.text import confusion_lines, labelled_lines, printable
 from autoimb.validation.estimate import Estimate, with_interval
-from autoimb.validation.operating_point import baselines, confusion
 
 
-class _Missing(KeyError, ValueError):
+class _UnknownMetricError(KeyError, ValueError):
+    """A `KeyError`, as a mapping must raise, with its message unquoted."""
+
     def __str__(self) -> str:
         return str(self.args[0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Mapping[str, Estimate]):
-    """A mapping from each metric's name to its `Estimate` on the given rows, the model's own metric first."""
+    """A mapping from each metric's name to its `Estimate` on the given rows, the model's own metric first.
+
+    Attributes
+    ----------
+    metrics : dict
+        The same, as a dict.
+    confusion_matrix : DataFrame
+        Rows by true class (index) and predicted class (columns).
+    baselines : dict
+        The first metric without a model.
+    constraint_met : bool or None
+        For a constrained metric, whether the promise held on these rows.
+    """
 
     metrics: dict[str, Estimate]
-    #: Rows by true class (index) and predicted class (columns).
     confusion_matrix: pd.DataFrame
-    #: The first metric without a model.
     baselines: dict[str, float]
-    #: For a constrained metric, whether the promise held on these rows.
     constraint_met: bool | None = None
 
     def __getitem__(self, name: str) -> Estimate:
         if name not in self.metrics:
-            raise _Missing(unknown("metric", name, self.metrics))
+            raise _UnknownMetricError(unknown("metric", name, self.metrics))
         return self.metrics[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -50,11 +57,23 @@ class Evaluation(Mapping[str, Estimate]):
         return len(self.metrics)
 
     def to_frame(self) -> pd.DataFrame:
-        """One row per metric, with the columns `value`, `low` and `high`."""
+        """Give the metrics as a table.
+
+        Returns
+        -------
+        DataFrame
+            One row per metric, with the columns `value`, `low` and `high`.
+        """
         return pd.DataFrame([asdict(found) for found in self.values()], index=list(self))
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for JSON."""
+        """Give the whole result as plain values.
+
+        Returns
+        -------
+        dict
+            The attributes and the `classes`, ready for JSON.
+        """
         return {
             "metrics": {name: asdict(found) for name, found in self.items()},
             "baselines": self.baselines,
@@ -62,6 +81,19 @@ class Evaluation(Mapping[str, Estimate]):
             "classes": self.confusion_matrix.index.tolist(),
             "confusion_matrix": self.confusion_matrix.to_numpy().tolist(),
         }
+
+    def to_flat_dict(self) -> dict[str, float]:
+        """Give the metrics as one level of numbers, as `mlflow.log_metrics` takes them.
+
+        Returns
+        -------
+        dict
+            Such as `f1`, `f1_low` and `f1_high`. In a name, `@` becomes `_at_`, and other signs `_`.
+        """
+        flat: dict[str, float] = {}
+        for name, estimate in self.items():
+            flat |= flat_estimate(name, estimate)
+        return flat
 
     def __repr__(self) -> str:
         rows = [(name, str(found)) for name, found in self.items()]
@@ -73,26 +105,31 @@ class Evaluation(Mapping[str, Estimate]):
         return "\n".join(map(printable, lines))
 
 
-def evaluate(own: Metric, rule: Rule, sample: Predictions) -> Evaluation:
-    decisions = decide(rule, sample)
-    rates = RATES if sample.is_binary else ("precision", "recall")
-    metrics = [own, *map(Rate, rates), *PLAIN.values()]
-    if len(np.unique(sample.y)) < 2:
-        metrics = [metric for metric in metrics if metric.name not in ("average_precision", "roc_auc")]
-    metrics = [metric for metric in metrics if not (isinstance(metric, Scorer) and metric.function is None)]
-    compact = sample.for_bootstrap()
-    found = {
-        metric.name: with_interval(metric, metric.value(sample, decisions), rule, compact)
+def flat_estimate(name: str, estimate: Estimate) -> dict[str, float]:
+    """An estimate under keys that experiment trackers accept."""
+    key = re.sub(r"(?:[^\w.]|\.\.)+", "_", name.replace("@", "_at_")).strip("_.")[:200]
+    return {key: estimate.value, f"{key}_low": estimate.low, f"{key}_high": estimate.high}
+
+
+def evaluate(model: Model, X: Any, y: Any, weight: Any, groups: Any, first: Metric) -> Evaluation:
+    predictions = model.predictions(X, y, weight, groups, first)
+    decisions = model.rule.apply(predictions)
+    rates = RATES if predictions.is_binary else ("precision", "recall")
+    metrics = [metric for metric in (first, *map(Rate, rates), *PLAIN.values()) if metric.is_measurable]
+    if len(np.unique(predictions.y)) < 2:
+        metrics = [metric for metric in metrics if not metric.needs_two_classes]
+    compact = predictions.for_bootstrap()
+    estimates = {
+        metric.name: with_interval(metric, metric.value(predictions, decisions), model.rule, compact)
         for metric in metrics
     }
-    counts = confusion(sample, decisions)
-    counts = counts.astype(int) if (counts == counts.round()).all() else counts
-    labels = pd.Index(sample.classes)
+    counts = confusion_matrix(predictions, decisions)
+    if (counts == counts.round()).all():
+        counts = counts.astype(int)
+    labels = pd.Index(predictions.classes)
     return Evaluation(
-        found,
+        estimates,
         pd.DataFrame(counts, index=labels.rename("true"), columns=labels.rename("predicted")),
-        baselines(metrics[0], sample),
-        bool(own.margin(np.array(found[own.promised.name].value)) >= 0)
-        if isinstance(own, Constrained)
-        else None,
+        metrics[0].baselines(predictions),
+        first.constraint_holds({name: estimates[name].value for name in rates}),
     )

@@ -4,103 +4,65 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from autoimb.analysis.readable import explain
-from autoimb.data.labels import Labels
+from autoimb.analysis.readable import write_out
 from autoimb.errors import listing
-from autoimb.features.encoder import Encoder
-from autoimb.metrics.constrained import Constrained
-from autoimb.metrics.cost import Cost
-from autoimb.metrics.rules import DecisionWeights, Threshold
-from autoimb.metrics.tuning import is_met
-from autoimb.model.card import ModelCard, SplitLeakage
-from autoimb.model.steps import Blending, Decision
-from autoimb.utils.text import MOST_CLASSES, confusion_lines, labelled_lines, printable
-from autoimb.validation.calibration import Calibrator
-from autoimb.validation.estimate import figure
-from autoimb.validation.operating_point import OperatingPoint
+from autoimb.model.model import Model
+from autoimb.utils.text import MAX_CLASSES_SHOWN, confusion_lines, figure, labelled_lines, printable
 
-MOST_LINES = 16
-MOST_NAMES = 50
+MAX_READABLE_LINES = 16
+MAX_NAMES = 50
 
 
-def summarise(
-    card: ModelCard, encoder: Encoder, model: Blending, calibrator: Calibrator, decision: Decision
-) -> str:
-    labels, operating_point = decision.labels, decision.operating_point
-    rows = list(_facts(card, calibrator, labels, operating_point))
-    rows += [("", line) for line in confusion_lines(operating_point.confusion, labels.names)]
-    if readable := explain(encoder, model, calibrator, labels):
+def summarise(model: Model) -> str:
+    card = model.card
+    rows = list(_facts(model))
+    rows += [("", line) for line in confusion_lines(model.operating_point.confusion, model.labels.names)]
+    if readable := write_out(model):
         heading, lines = readable
-        rows += [("Reading it", f"{heading}:"), *(("", line) for line in lines[:MOST_LINES])]
+        rows.append(("Reading it", f"{heading}:"))
+        rows += [("", line) for line in lines[:MAX_READABLE_LINES]]
     for reason in dict.fromkeys(card.left_out.values()):
         names = [name for name, why in card.left_out.items() if why == reason]
-        rows.append(("Left out", f"{listing(names, MOST_NAMES)}: {reason}"))
+        rows.append(("Left out", f"{listing(names, MAX_NAMES)}: {reason}"))
     rows += [("Note", note) for note in card.notes]
-    return "\n".join(map(printable, [*cautions(card, operating_point), *labelled_lines(rows)]))
+    return "\n".join(map(printable, [*cautions(model), *labelled_lines(rows)]))
 
 
-def cautions(card: ModelCard, operating_point: OperatingPoint) -> list[str]:
+def cautions(model: Model) -> list[str]:
     """What the reader must know before any figure."""
-    found = [] if card.split_leakage is None else [_flattery(card.split_leakage)]
-    metric = operating_point.metric
-    if isinstance(metric, Constrained) and not is_met(operating_point.rule):
-        promised, objective = metric.promised.name, metric.objective.name
-        found.append(
-            f"The constraint cannot be met: no threshold assures {promised} of {metric.limit:g} or "
-            f"{'more' if metric.is_floor else 'less'} on new rows. This model is at the nearest point, with "
-            f"{promised} {figure(operating_point.rates[promised])} and {objective} "
-            f"{figure(operating_point.rates[objective])} in validation. Relax the limit, or collect more rare rows."
-        )
-    return found
+    leakage = model.card.split_leakage
+    of_metric = model.metric.cautions(model.rule, model.operating_point.rates)
+    return of_metric if leakage is None else [str(leakage), *of_metric]
 
 
-def _flattery(found: SplitLeakage) -> str:
-    rows = "later rows" if found.option == "timestamps" else "values never trained on"
-    return (
-        f"Expect {found.metric} nearer {figure(found.score)} on {rows}: that is the score on a split by "
-        f"{found.column!r}, against {figure(found.shuffled)} on shuffled folds. Pass {found.option}="
-        f"{found.column!r} (--{found.option}), or the estimate below flatters."
-    )
-
-
-def _facts(
-    card: ModelCard, calibrator: Calibrator, labels: Labels, operating_point: OperatingPoint
-) -> Iterator[tuple[str, str]]:
-    total, order = sum(card.counts), np.argsort(card.counts, kind="stable")
-    counts = ", ".join(f"{card.counts[code]:,} {labels.names[code]!r}" for code in order[:MOST_CLASSES][::-1])
-    n_more = len(order) - MOST_CLASSES
-    yield "Rows", f"{total:,}: {counts}" + f" and {n_more} larger classes" * (n_more > 0)
-    adjusted = "" if card.prevalence is None else f"; adjusted to {card.prevalence:.2%}"
-    yield (
-        "Rare class",
-        f"{labels.names[labels.rare]!r}, {card.counts[labels.rare] / total:.2%} of rows{adjusted}",
-    )
+def _facts(model: Model) -> Iterator[tuple[str, str]]:
+    card, labels, point = model.card, model.labels, model.operating_point
+    yield "Rows", _class_counts(model)
+    rare_class = f"{labels.names[labels.rare]!r}, {card.counts[labels.rare] / sum(card.counts):.2%} of rows"
+    if card.prevalence is not None:
+        rare_class += f"; adjusted to {card.prevalence:.2%}"
+    yield "Rare class", rare_class
     yield "Search", card.method
     shares = ", ".join(f"{member.name} {member.weight:.0%}" for member in card.members)
-    ships = f"a blend of {shares}" if len(card.members) > 1 else card.members[0].name
-    yield "Model", f"{ships}; {calibrator.method} calibration"
-    unit = " per row" if isinstance(operating_point.metric, Cost) else ""
-    yield "Estimate", f"{operating_point.metric}{unit} {operating_point.estimate}"
-    yield (
-        "Baseline",
-        ", ".join(f"{name} {figure(value)}" for name, value in operating_point.baselines.items()),
-    )
-    yield describe_rule(operating_point, labels)
-    shown = ("precision", "recall", "specificity", "alerts") if len(labels) == 2 else ("precision", "recall")
-    mean = "" if len(labels) == 2 else "mean "
-    yield "Validation", ", ".join(f"{mean}{name} {figure(operating_point.rates[name])}" for name in shown)
+    members = f"a blend of {shares}" if len(card.members) > 1 else card.members[0].name
+    yield "Model", f"{members}; {model.calibrator.method} calibration"
+    metric = f"{point.metric} per row" if point.metric.is_cost else point.metric.name
+    yield "Estimate", f"{metric} {point.estimate}"
+    yield "Baseline", ", ".join(f"{name} {figure(value)}" for name, value in point.baselines.items())
+    rule_kind = "Decision" if point.rule.threshold is None else "Threshold"
+    yield rule_kind, point.rule.describe(labels.names, labels.rare)
+    if len(labels) == 2:
+        rates = [
+            f"{name} {figure(point.rates[name])}" for name in ("precision", "recall", "specificity", "alerts")
+        ]
+    else:
+        rates = [f"mean {name} {figure(point.rates[name])}" for name in ("precision", "recall")]
+    yield "Validation", ", ".join(rates)
 
 
-def describe_rule(operating_point: OperatingPoint, labels: Labels) -> tuple[str, str]:
-    rule = operating_point.rule
-    if isinstance(rule, Threshold):
-        kept = "; the constraint is met" if rule.met else ""
-        return (
-            "Threshold",
-            f"{labels.names[labels.rare]!r} at a probability of {figure(rule.value)} or more{kept}",
-        )
-    if isinstance(rule, DecisionWeights):
-        weights = [f"{name!r} {weight:.2g}" for name, weight in zip(labels.names, rule.weights, strict=True)]
-        shown = ", ".join(weights[:MOST_CLASSES]) + ", ..." * (len(weights) > MOST_CLASSES)
-        return "Decision", f"the most probable class after weights: {shown}"
-    return "Decision", "the class with the least expected cost for each row"
+def _class_counts(model: Model) -> str:
+    counts, names = model.card.counts, model.labels.names
+    smallest = np.argsort(counts, kind="stable")[:MAX_CLASSES_SHOWN]
+    text = f"{sum(counts):,}: " + ", ".join(f"{counts[code]:,} {names[code]!r}" for code in smallest[::-1])
+    n_more = len(counts) - len(smallest)
+    return f"{text} and {n_more} larger classes" if n_more else text

@@ -15,6 +15,7 @@ def fit(
     data: flags.Data,
     target: Annotated[str, Option(metavar="COL", help="The column of labels.")],
     out: Annotated[Path, Option(help="The model to write: .joblib or .onnx.")] = Path("model.joblib"),
+    pack_numbers: flags.PackNumbers = False,
     metric: Annotated[
         str, Option(help="Such as average_precision, recall@precision=0.9, cost:fp=1,fn=20.")
     ] = "f1",
@@ -85,7 +86,7 @@ def fit(
         verbose=verbose,
     )
     read_options(model.get_params())
-    check_model_path(out)
+    check_model_path(out, pack_numbers)
     outputs = [check_output(path, [data]).resolve() for path in (out, report, storage) if path]
     if len(set(outputs)) < len(outputs):
         raise InputError("--out, --report and --storage must be different files.")
@@ -99,18 +100,18 @@ def fit(
     )
     with warnings.catch_warnings(action="ignore", category=AutoImbWarning):  # The summary holds them all.
         model.fit(frame, target, weight, groups, timestamps)
-    _save(model, out)
-    results.print_saved(model.pipeline_, out, as_json)
+    _save(model, out, pack_numbers)
+    results.print_saved(model.pipeline_.model, out, as_json)
     if report:
         model.report(report)
     if model.constraint_met_ is False:
         raise Exit(flags.UNMET_CONSTRAINT)
 
 
-def _save(model: Any, out: Path) -> None:
+def _save(model: Any, out: Path, pack_numbers: bool) -> None:
     """A search is not lost because its winner has no ONNX form."""
     try:
-        model.export(out)
+        model.export(out, pack_numbers=pack_numbers)
     except InputError as error:
         if out.suffix.lower() != ".onnx" or (spare := out.with_suffix(".joblib")).exists():
             raise

@@ -11,13 +11,21 @@ UNMET_CONSTRAINT = 3
 Data = Annotated[
     str, Argument(help="A CSV, TSV, Parquet or Excel file, or - for standard input.", show_default=False)
 ]
-ModelFile = Annotated[Path, Argument(help="A .joblib file from `autoimb fit`.", show_default=False)]
+ModelFile = Annotated[
+    Path, Argument(metavar="MODEL", help="A .joblib file from `autoimb fit`.", show_default=False)
+]
 Separator = Annotated[
     str | None, Option(help="The character between cells, if it cannot be told from the file.")
 ]
 Decimal = Annotated[str | None, Option(help="The decimal mark, if it cannot be told from the file.")]
 Encoding = Annotated[str | None, Option(help="The file's text encoding, such as cp1250.")]
 DateFormat = Annotated[str | None, Option(help="How dates are written, such as %d/%m/%Y.")]
+Trusted = Annotated[
+    bool, Option("--trusted", help="Load a model that holds your own classes. That runs code from the file.")
+]
+PackNumbers = Annotated[
+    bool, Option("--pack-numbers", help="For .onnx: one input for all the numbers, dates and durations.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 TableOut = Annotated[
     Path | None, Option(help="A CSV, TSV or Parquet file. By default CSV goes to standard output.")

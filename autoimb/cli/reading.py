@@ -16,14 +16,14 @@ from autoimb.data.schema import Schema
 from autoimb.data.spelling import TRUTH, are_abbreviations, category_key, fold
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.files import Dialect, read_batches, read_table
-from autoimb.fitted import FittedPipeline
+from autoimb.model.model import Model
 
 #: Missing among numbers, but they may well name a class.
 _WORDS_FOR_NOTHING = ("none", "nil", "missing")
 
 
 def batches_for(
-    model: FittedPipeline, source: str, dialect: Dialect, numbers: Sequence[str] = ()
+    model: Model, source: str, dialect: Dialect, numbers: Sequence[str] = ()
 ) -> Iterator[pd.DataFrame]:
     """The file's rows as the model's own column kinds read them.
 
@@ -41,9 +41,7 @@ def batches_for(
         yield narrowed(schema, batch)
 
 
-def rows_for(
-    model: FittedPipeline, source: str, dialect: Dialect, numbers: Sequence[str] = ()
-) -> pd.DataFrame:
+def rows_for(model: Model, source: str, dialect: Dialect, numbers: Sequence[str] = ()) -> pd.DataFrame:
     return pd.concat(batches_for(model, source, dialect, numbers))
 
 

@@ -9,32 +9,31 @@ from typing import Any
 
 import pandas as pd
 
+from autoimb.analysis.summary import summarise
 from autoimb.cli import flags
 from autoimb.data.frames import column_names, find_column
 from autoimb.errors import InputError
-from autoimb.fitted import FittedPipeline
-from autoimb.metrics.tuning import is_met
+from autoimb.model.model import Model
 from autoimb.utils.text import printable
 from autoimb.version import MODEL_FORMAT
 
 
-def predictions(
-    model: FittedPipeline, batches: Iterable[pd.DataFrame], keep: Sequence[str]
-) -> Iterator[pd.DataFrame]:
+def predictions(model: Model, batches: Iterable[pd.DataFrame], keep: Sequence[str]) -> Iterator[pd.DataFrame]:
     """One row for each input row, in order."""
-    labels, n_before = model.parts[3].labels, 0
+    labels = model.labels
+    n_before = 0
     for batch in batches:
         try:
             decisions, proba = model.predict_both(batch)
         except InputError as error:
-            raise InputError(
-                f"{error} (Rows are counted from row {n_before + 1:,}.)" if n_before else str(error)
-            ) from error
-        names = ["probability"] if len(labels) == 2 else [f"probability_{name}" for name in labels.names]
-        columns = proba.T[[labels.rare]] if len(labels) == 2 else proba.T
-        results = pd.DataFrame(
-            {"prediction": decisions, **dict(zip(names, columns, strict=True))}, index=batch.index
-        )
+            if not n_before:
+                raise
+            raise InputError(f"{error} (Rows are counted from row {n_before + 1:,}.)") from error
+        if len(labels) == 2:
+            columns = {"probability": proba[:, labels.rare]}
+        else:
+            columns = {f"probability_{name}": each for name, each in zip(labels.names, proba.T, strict=True)}
+        results = pd.DataFrame({"prediction": decisions, **columns}, index=batch.index)
         wanted = flags.split(keep, batch.columns) or []
         kept = batch.iloc[:, [find_column(name, column_names(batch.columns), "keep") for name in wanted]]
         yield beside(kept, results)
@@ -47,7 +46,7 @@ def beside(kept: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([kept.set_axis(names, axis=1), results], axis=1)
 
 
-def describe(model: FittedPipeline, path: Path) -> dict[str, Any]:
+def describe(model: Model, path: Path) -> dict[str, Any]:
     """What `--json` prints of a model."""
     card, operating_point = model.card, model.operating_point
     return {
@@ -56,11 +55,11 @@ def describe(model: FittedPipeline, path: Path) -> dict[str, Any]:
         "metric": operating_point.metric.name,
         "estimate": asdict(operating_point.estimate),
         "baselines": operating_point.baselines,
-        "threshold": model.threshold_,
-        "constraint_met": is_met(operating_point.rule),
-        "classes": model.classes_.tolist(),
+        "threshold": model.rule.threshold,
+        "constraint_met": model.rule.met,
+        "classes": model.labels.classes.tolist(),
         "counts": card.counts,
-        "pos_label": model.pos_label_,
+        "pos_label": model.labels.rare_label,
         "prevalence": card.prevalence,
         "validation": operating_point.rates | {"confusion_matrix": operating_point.confusion.tolist()},
         "members": [asdict(member) for member in card.members],
@@ -74,11 +73,19 @@ def describe(model: FittedPipeline, path: Path) -> dict[str, Any]:
     }
 
 
-def print_saved(model: FittedPipeline, path: Path, as_json: bool) -> None:
+def print_saved(model: Model, path: Path, as_json: bool) -> None:
     if as_json:
         print_json(describe(model, path))
     else:
-        print(model.summary(), printable(f"Saved       {path}"), sep="\n", flush=True)
+        print(summarise(model), printable(f"Saved       {path}"), sep="\n", flush=True)
+
+
+def print_result(result: Any, as_json: bool) -> None:
+    """An `Evaluation` or a `Drift`."""
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(result)
 
 
 def print_json(result: dict[str, Any]) -> None:

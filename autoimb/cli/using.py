@@ -12,10 +12,14 @@ from autoimb.utils.text import labelled_lines, printable
 
 
 def predict(
-    model: flags.ModelFile,
+    path: flags.ModelFile,
     data: flags.Data,
     out: flags.TableOut = None,
     keep: Annotated[list[str] | None, flags.names("Columns to copy to the output.")] = None,
+    n_jobs: Annotated[
+        int | None, Option(metavar="N", help="Threads; -1 for every core. By default as in `autoimb fit`.")
+    ] = None,
+    trusted: flags.Trusted = False,
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
@@ -25,22 +29,25 @@ def predict(
     from autoimb.cli.reading import batches_for
     from autoimb.cli.results import predictions
     from autoimb.files import Dialect, write_table
-    from autoimb.model.file import load
+    from autoimb.model.file import read_model
 
-    out = out and check_output(out, [model, data])
-    pipeline = load(model)
-    batches = batches_for(pipeline, data, Dialect(separator, decimal, encoding, date_format))
-    write_table(predictions(pipeline, batches, keep or []), out)
+    out = out and check_output(out, [path, data])
+    model = read_model(path, trusted)
+    if n_jobs is not None:
+        model = model.with_n_jobs(n_jobs)
+    batches = batches_for(model, data, Dialect(separator, decimal, encoding, date_format))
+    write_table(predictions(model, batches, keep or []), out)
 
 
 def evaluate(
-    model: flags.ModelFile,
+    path: flags.ModelFile,
     data: flags.Data,
     target: Annotated[
         str | None, Option(metavar="COL", help="The labels; by default as in training.")
     ] = None,
     weight: flags.Weight = None,
     groups: flags.Groups = None,
+    trusted: flags.Trusted = False,
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
@@ -48,54 +55,59 @@ def evaluate(
     as_json: flags.AsJson = False,
 ) -> None:
     """Measure a model on labelled rows."""
+    from autoimb.analysis import evaluation
     from autoimb.cli.reading import labelled, narrowed, rows_for
-    from autoimb.cli.results import print_json
+    from autoimb.cli.results import print_result
     from autoimb.files import Dialect
-    from autoimb.model.file import load
+    from autoimb.model.file import read_model
 
-    pipeline = load(model)
-    if not (target := target or pipeline.card.target):
+    model = read_model(path, trusted)
+    if not (target := target or model.card.target):
         raise InputError("The model's labels had no column name. Name the file's column with --target.")
     dialect = Dialect(separator, decimal, encoding, date_format)
-    frame, target = labelled(rows_for(pipeline, data, dialect, [weight] if weight else []), target)
+    frame, target = labelled(rows_for(model, data, dialect, [weight] if weight else []), target)
     # A model of an array reads by position, and the labels must not take a place.
-    rows = frame if pipeline.schema.named else narrowed(pipeline.schema, frame.drop(columns=target))
-    result = pipeline.evaluate(rows, frame[target], weight, groups)
-    print_json(result.to_dict()) if as_json else print(result)
+    rows = frame if model.schema.named else narrowed(model.schema, frame.drop(columns=target))
+    result = evaluation.evaluate(model, rows, frame[target], weight, groups, model.metric)
+    print_result(result, as_json)
 
 
 def adjust(
-    model: flags.ModelFile,
+    path: flags.ModelFile,
     out: Annotated[Path, Option(help="The new model: .joblib or .onnx.")],
     metric: Annotated[str | None, Option(help="Choose the decision rule for this metric or cost.")] = None,
     prevalence: Annotated[float | None, Option(metavar="P", help="The rare class's share in use.")] = None,
+    pack_numbers: flags.PackNumbers = False,
+    trusted: flags.Trusted = False,
     as_json: flags.AsJson = False,
 ) -> None:
     """Copy a model with another decision rule, prevalence or format, without training."""
     from autoimb.cli.results import print_saved
-    from autoimb.model.file import check_model_path, load
+    from autoimb.fitted import load
+    from autoimb.model.file import check_model_path
 
-    check_model_path(out, (model,))
+    check_model_path(out, pack_numbers, (path,))
     if metric is None and prevalence is None and out.suffix.lower() != ".onnx":
         raise InputError(
             "There is nothing to adjust. Pass --metric or --prevalence, or an --out that ends in .onnx."
         )
-    pipeline = load(model)
+    pipeline = load(path, trusted)
     if prevalence is not None:
         pipeline = pipeline.with_prevalence(prevalence, metric)
     elif metric is not None:
         pipeline = pipeline.with_decision(metric)
-    pipeline.export(out)
-    print_saved(pipeline, out, as_json)
+    pipeline.export(out, pack_numbers=pack_numbers)
+    print_saved(pipeline.model, out, as_json)
     if pipeline.constraint_met_ is False:
         raise Exit(flags.UNMET_CONSTRAINT)
 
 
 def suggest(
-    model: flags.ModelFile,
+    path: flags.ModelFile,
     data: flags.Data,
     n: Annotated[int, Option(help="How many rows.")] = 100,
     out: flags.TableOut = None,
+    trusted: flags.Trusted = False,
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
@@ -104,25 +116,26 @@ def suggest(
     """Write the rows most worth labelling next, each with its position (from 0) in the file."""
     import pandas as pd
 
+    from autoimb.analysis.suggest import suggest_labels
     from autoimb.cli.reading import rows_for
     from autoimb.cli.results import beside
     from autoimb.files import Dialect, write_table
-    from autoimb.model.file import load
+    from autoimb.model.file import read_model
 
-    out = out and check_output(out, [model, data])
-    pipeline = load(model)
-    frame = rows_for(pipeline, data, Dialect(separator, decimal, encoding, date_format))
-    positions = pipeline.suggest_labels(frame, n)
+    out = out and check_output(out, [path, data])
+    model = read_model(path, trusted)
+    frame = rows_for(model, data, Dialect(separator, decimal, encoding, date_format))
+    positions = suggest_labels(model, frame, n)
     rows = frame.iloc[positions]
-    results = pd.DataFrame(
-        {"position": positions, "probability": pipeline.predict_risk(rows)}, index=rows.index
-    )
+    risk = model.proba(model.read(rows))[model.labels.rare]
+    results = pd.DataFrame({"position": positions, "probability": risk}, index=rows.index)
     write_table([beside(rows, results)], out)
 
 
 def drift(
-    model: flags.ModelFile,
+    path: flags.ModelFile,
     data: flags.Data,
+    trusted: flags.Trusted = False,
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
@@ -130,27 +143,29 @@ def drift(
     as_json: flags.AsJson = False,
 ) -> None:
     """Compare recent rows with the training data."""
+    from autoimb.analysis.drift import find_drift
     from autoimb.cli.reading import rows_for
-    from autoimb.cli.results import print_json
+    from autoimb.cli.results import print_result
     from autoimb.files import Dialect
-    from autoimb.model.file import load
+    from autoimb.model.file import read_model
 
-    pipeline = load(model)
-    result = pipeline.drift(rows_for(pipeline, data, Dialect(separator, decimal, encoding, date_format)))
-    print_json(result.to_dict()) if as_json else print(result)
+    model = read_model(path, trusted)
+    result = find_drift(model, rows_for(model, data, Dialect(separator, decimal, encoding, date_format)))
+    print_result(result, as_json)
 
 
-def inspect(model: flags.ModelFile, as_json: flags.AsJson = False) -> None:
+def inspect(path: flags.ModelFile, trusted: flags.Trusted = False, as_json: flags.AsJson = False) -> None:
     """Show what a model is, what it reads, and what it needs to be served."""
+    from autoimb.analysis.summary import summarise
     from autoimb.cli.results import describe, print_json
-    from autoimb.model.file import load
+    from autoimb.model.file import read_model
 
-    pipeline = load(model)
-    facts = describe(pipeline, model)
+    model = read_model(path, trusted)
+    facts = describe(model, path)
     if as_json:
         print_json(facts)
         return
-    columns = [f"  {line}" for line in labelled_lines(pipeline.schema.kinds.items() or [("(sparse)", "")])]
+    columns = [f"  {line}" for line in labelled_lines(model.schema.kinds.items() or [("(sparse)", "")])]
     lines = [
         f"Format      {facts['format']}, made on Python {facts['versions']['python']}",
         "",
@@ -158,4 +173,4 @@ def inspect(model: flags.ModelFile, as_json: flags.AsJson = False) -> None:
         *columns,
     ]
     lines += ["", "Requirements", *(f"  {requirement}" for requirement in facts["requirements"])]
-    print(pipeline.summary(), *map(printable, lines), sep="\n")
+    print(summarise(model), *map(printable, lines), sep="\n")

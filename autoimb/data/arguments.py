@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from autoimb.data.cells import epoch_seconds, factorize, to_numbers
 from autoimb.data.dates import are_digit_dates, parse_dates
-from autoimb.data.frames import as_rows, column_names, find_column
+from autoimb.data.frames import as_rows, column_names, find_column, is_sparse
 from autoimb.data.labels import read_labels
+from autoimb.data.schema import Schema
 from autoimb.data.spelling import category_key
 from autoimb.errors import InputError
 from autoimb.utils.arrays import Array
@@ -20,6 +20,8 @@ from autoimb.utils.arrays import Array
 
 @dataclass(frozen=True)
 class FitArguments:
+    """All the user's rows, as they came. `read_table` makes the rows that the search works on."""
+
     #: A pandas frame or a CSR matrix.
     rows: Any
     named: bool
@@ -36,7 +38,7 @@ class FitArguments:
     target: str | None = None
     #: The columns that hold labels, weights or groups.
     helpers: Sequence[str] = ()
-    #: For rows thinned before they got here, how many each stands for.
+    #: For rows subsampled before they got here, how many each stands for.
     stands_for: Array | None = None
 
     @cached_property
@@ -44,11 +46,11 @@ class FitArguments:
         return names_of(self.rows)
 
     def take(self, rows: Array | slice) -> Any:
-        return self.rows[rows] if sparse.issparse(self.rows) else self.rows.iloc[rows]
+        return self.rows[rows] if is_sparse(self.rows) else self.rows.iloc[rows]
 
 
 def names_of(rows: Any) -> list[str]:
-    return column_names(range(rows.shape[1]) if sparse.issparse(rows) else rows.columns)
+    return column_names(range(rows.shape[1]) if is_sparse(rows) else rows.columns)
 
 
 def read_arguments(
@@ -68,20 +70,16 @@ def read_arguments(
     labels = _column_of(rows, y, "target") if isinstance(y, str) else y
     classes, codes = read_labels(labels)
     check_length(codes, rows, "y")
-    weights, group_ids, moments = (
-        None if values is None else as_series(values, rows, role)
-        for role, values in (("weight", weight), ("groups", groups), ("timestamps", timestamps))
-    )
-    has_dates = moments is not None and (
-        moments.dtype.kind not in "iuf" or are_digit_dates(moments, date_format)
-    )
-    target = None if (name := getattr(labels, "name", None)) is None else str(name)
+    weights = None if weight is None else as_series(weight, rows, "weight")
+    group_ids = None if groups is None else as_series(groups, rows, "groups")
+    times = None if timestamps is None else as_series(timestamps, rows, "timestamps")
+    has_dates = times is not None and (times.dtype.kind not in "iuf" or are_digit_dates(times, date_format))
+    name = getattr(labels, "name", None)
+    target = None if name is None else str(name)
     helpers = [target] if target is not None and _holds(rows, target, labels) else []
-    helpers += [
-        column.name
-        for column, values in ((weights, weight), (group_ids, groups))
-        if column is not None and isinstance(values, str)
-    ]
+    for argument, column in ((weight, weights), (groups, group_ids)):
+        if isinstance(argument, str) and column is not None:
+            helpers.append(column.name)
     return FitArguments(
         rows,
         named,
@@ -90,9 +88,9 @@ def read_arguments(
         weight=None if weights is None else read_weights(weights),
         groups=None if group_ids is None else read_groups(group_ids),
         group_values=None if group_ids is None else group_ids.to_numpy(),
-        times=None if moments is None else _read_times(moments, has_dates, date_format),
+        times=None if times is None else _read_times(times, has_dates, date_format),
         has_dates=has_dates,
-        time_column=_twin(rows, moments),
+        time_column=_column_equal_to(rows, times),
         target=target,
         helpers=helpers,
     )
@@ -100,7 +98,7 @@ def read_arguments(
 
 def _holds(rows: Any, name: str, labels: Any) -> bool:
     """Whether the labels are this column of X, as they are in `fit(frame, frame["fraud"])`."""
-    if sparse.issparse(rows) or name not in (names := names_of(rows)):
+    if is_sparse(rows) or name not in (names := names_of(rows)):
         return False
     return bool(
         np.array_equal(factorize(rows.iloc[:, names.index(name)])[0], factorize(pd.Series(labels))[0])
@@ -108,20 +106,20 @@ def _holds(rows: Any, name: str, labels: Any) -> bool:
 
 
 def _column_of(rows: Any, name: str, role: str) -> pd.Series:
-    if sparse.issparse(rows):
+    if is_sparse(rows):
         raise InputError(f"A sparse matrix has no column {name!r}. Pass the {role} as an array.")
     names = names_of(rows)
     position = find_column(name, names, role)
     return rows.iloc[:, position].rename(names[position])
 
 
-def _twin(rows: Any, moments: pd.Series | None) -> str | None:
+def _column_equal_to(rows: Any, times: pd.Series | None) -> str | None:
     """The column of X that the timestamps are, or were taken from."""
-    if moments is None or sparse.issparse(rows):
+    if times is None or is_sparse(rows):
         return None
     pairs = zip(names_of(rows), rows.items(), strict=True)
-    twins = [name for name, (_, cells) in pairs if cells.array.equals(moments.array)]
-    return moments.name if moments.name in twins else next(iter(twins), None)
+    equal = [name for name, (_, cells) in pairs if cells.array.equals(times.array)]
+    return times.name if times.name in equal else next(iter(equal), None)
 
 
 def check_length(values: Any, rows: Any, what: str) -> None:
@@ -148,23 +146,22 @@ def as_series(values: Any, rows: Any, role: str) -> pd.Series:
     return pd.Series(values, name=role)
 
 
-def _refuse(is_bad: Array, values: pd.Series, problem: str, remedy: str) -> None:
+def _refuse(is_bad: Array, name: object, problem: str, remedy: str) -> None:
     if is_bad.any():
         raise InputError(
-            f"{values.name!r} is {problem} in {is_bad.sum():,} rows, the first being row "
+            f"{name!r} is {problem} in {is_bad.sum():,} rows, the first being row "
             f"{is_bad.argmax() + 1:,}. {remedy}"
         )
 
 
-def _amounts(values: pd.Series, what: str) -> Array:
-    numbers = to_numbers(values, str(values.name))
-    is_bad = ~(np.isfinite(numbers) & (numbers >= 0))
-    _refuse(is_bad, values, "missing, negative or infinite", f"Give every row a {what} of 0 or more.")
+def _checked_amounts(numbers: Array, name: object, what: str) -> Array:
+    is_bad = ~((numbers >= 0) & (numbers < np.inf))
+    _refuse(is_bad, name, "missing, negative or infinite", f"Give every row a {what} of 0 or more.")
     return numbers
 
 
 def read_weights(values: pd.Series) -> Array:
-    weights = _amounts(values, "weight")
+    weights = _checked_amounts(to_numbers(values, str(values.name)), values.name, "weight")
     if not weights.any():
         raise InputError("Every sample weight is zero. Give some rows a weight above zero.")
     return weights
@@ -175,17 +172,26 @@ def read_groups(values: pd.Series) -> Array:
     if values.dtype.kind not in "biuf":
         keys = np.array([category_key(group) or None for group in [*distinct, None]], dtype=object)
         codes = pd.factorize(keys)[0][codes]
-    _refuse(codes < 0, values, "missing", "Give every row a group: a new one, if it belongs to none.")
+    _refuse(codes < 0, values.name, "missing", "Give every row a group: a new one, if it belongs to none.")
     return codes
 
 
 def _read_times(values: pd.Series, are_dates: bool, date_format: str | None) -> Array:
     name = str(values.name)
     times = epoch_seconds(parse_dates(values, name, date_format)) if are_dates else to_numbers(values, name)
-    _refuse(~np.isfinite(times), values, "missing", "Give every row a time, or remove those rows.")
+    _refuse(~np.isfinite(times), name, "missing", "Give every row a time, or remove those rows.")
     return times
 
 
-def read_costs(rows: Any, columns: Sequence[str]) -> dict[str, Array]:
-    """Each row's costs, from the columns that a metric names."""
-    return {name: _amounts(_column_of(rows, name, "cost"), "cost") for name in columns}
+class CostReader:
+    """Reads each row's costs, from the columns that a metric names, out of any rows that the schema reads."""
+
+    def __init__(self, schema: Schema, names: Sequence[str]) -> None:
+        self._names = list(dict.fromkeys(names))
+        self._schema = schema.of_numbers(self._names)
+
+    def __call__(self, X: Any) -> dict[str, Array]:
+        if not self._names:
+            return {}
+        found = zip(self._names, self._schema.columns, self._schema.read(X).numbers.T, strict=True)
+        return {name: _checked_amounts(costs, column.name, "cost") for name, column, costs in found}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ Dates = NDArray[np.datetime64]
 
 _UNIT = np.dtype("datetime64[us]")
 _NO_DATE = np.datetime64("NaT", "us")
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 _REMEDY = "with --date-format on the command line, or date_format= in Python"
 #: Values to look at before paying for the whole column.
 _GLANCE = 32
@@ -55,7 +56,9 @@ _STARTS_WITH_EITHER = r"(?:[A-Za-z]+,? )?\d\d?[-/.] ?\d"
 #: pandas also takes a bare year for ISO 8601.
 _STARTS_AS_ISO = r"\d{4}(?:-\d\d|\d{4})"
 _ENDS_WITH_ZONE = r"[T ].*[-+Z]"
-_PLAIN_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?", re.ASCII)
+_PLAIN_ISO = re.compile(
+    r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII
+)
 #: The days since 1900 that spreadsheets show for a date which has lost its format.
 _DAY_NUMBER = re.compile(r"[2-6]\d{4}(?:[.,]\d+)?")
 _ONLY_DIGITS = re.compile(r"(%[YymdHMS])+")
@@ -89,20 +92,27 @@ def parse_dates(values: pd.Series, name: str, date_format: str | None = None) ->
     return pd.Series(dates, index=values.index, name=values.name, copy=False)
 
 
-def read_few(cells: Iterable[object], date_format: str | None) -> Dates | None:
-    """What `parse_dates` gives for timestamps and plain ISO text, without pandas' fixed cost; else None."""
-    dates = []
-    for cell in cells:
-        if isinstance(cell, pd.Timestamp):
-            dates.append(cell.asm8)
-        elif date_format in (None, ISO) and isinstance(cell, str) and _PLAIN_ISO.fullmatch(cell):
-            dates.append(cell)
-        else:
-            return None
-    try:
-        return np.array(dates, _UNIT)
-    except ValueError:
-        return None
+def date_seconds_of(cell: object, date_format: str | None) -> float:
+    """What `parse_dates` makes of one cell, as seconds since 1970, without pandas' fixed cost.
+
+    Raises ValueError for a spelling that takes the whole column to settle, or that is no date.
+    """
+    if isinstance(cell, str) and cell.strip().lower() not in ABSENT:
+        form, text = date_format or ISO, cell.strip()
+        cell = _read_one(text, form) if form != ISO or _PLAIN_ISO.fullmatch(text) else None
+        if cell is None:
+            raise ValueError(text)
+    if cell is None or cell is pd.NaT or isinstance(cell, str) or (isinstance(cell, float) and cell != cell):
+        return np.nan
+    if isinstance(cell, np.datetime64):
+        cell = pd.Timestamp(cell)
+    if isinstance(cell, pd.Timestamp):
+        return int(cell.asm8.astype(_UNIT).astype(np.int64)) / 1e6
+    if type(cell) is date:
+        cell = datetime(cell.year, cell.month, cell.day)
+    if type(cell) is not datetime:
+        raise ValueError(cell)
+    return (cell - (_EPOCH if cell.tzinfo is None else _EPOCH.replace(tzinfo=UTC))) // _MICROSECOND / 1e6
 
 
 def are_digit_dates(values: pd.Series, date_format: str | None) -> bool:
@@ -212,9 +222,9 @@ def _read(texts: pd.Series, date_format: str) -> Dates:
         dates[unread] = _read_strictly(texts.iloc[unread], forms[0])
         if np.isnat(dates[unread[0]]):
             # The year 9999 is a common stand-in for "never", and is beyond pandas' nanoseconds.
-            if (date := _read_one(text, forms[0])) is None:
+            if (moment := _read_one(text, forms[0])) is None:
                 break
-            dates[unread[0]] = date
+            dates[unread[0]] = moment
     return dates
 
 
@@ -249,7 +259,7 @@ def _to_datetime(texts: pd.Series, date_format: str) -> Dates:
 
 def _read_one(text: str, date_format: str) -> datetime | None:
     try:
-        date = datetime.fromisoformat(text) if date_format == ISO else datetime.strptime(text, date_format)
-        return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+        moment = datetime.fromisoformat(text) if date_format == ISO else datetime.strptime(text, date_format)
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (ValueError, OverflowError, re.error):
         return None

@@ -6,23 +6,52 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from autoimb.data.spelling import name_key
 from autoimb.errors import InputError, unknown
+
+#: One row: its column labels, if it has any, and its cells.
+Record = tuple[tuple[object, ...] | None, Sequence[Any]]
+
+#: Up to this many rows are quicker to read cell by cell than through pandas' columns.
+FEW_ROWS = 32
+
+
+def is_sparse(X: Any) -> bool:
+    """As `scipy.sparse.issparse`, which takes a command 50 ms to import."""
+    return hasattr(type(X), "tocsr")
+
+
+def as_records(X: Any) -> list[Record] | None:
+    """A few rows as Python objects, or None if they are many or come in another container."""
+    if isinstance(X, Mapping):
+        return [(tuple(X), list(X.values()))] if _is_one_row(X) else None
+    if isinstance(X, pd.DataFrame) and len(X) <= FEW_ROWS:
+        labels = tuple(X.columns.tolist())
+        return [(labels, cells) for cells in X.to_numpy(dtype=object).tolist()]
+    if type(X) is np.ndarray and X.ndim == 2 and len(X) <= FEW_ROWS and X.dtype.kind in "biufOU":
+        return [(None, cells) for cells in X.tolist()]
+    if isinstance(X, list) and len(X) <= FEW_ROWS and all(isinstance(row, Mapping) for row in X):
+        return [(tuple(row), list(row.values())) for row in X]
+    return None
+
+
+def _is_one_row(X: Mapping[Any, Any]) -> bool:
+    return not all(map(pd.api.types.is_list_like, X.values()))
 
 
 def as_rows(X: Any) -> tuple[Any, bool]:
     """The rows as a pandas frame or a CSR matrix, uncopied where possible, and whether columns have names."""
     if isinstance(X, pd.DataFrame):
         return X, True
-    if sparse.issparse(X) and X.ndim == 2:
+    if is_sparse(X) and X.ndim == 2:
+        from scipy import sparse
+
         return sparse.csr_array(X), False
     if hasattr(X, "to_pandas"):
         return pd.DataFrame(X.to_pandas()), True
     if isinstance(X, Mapping):
-        is_one_row = not all(pd.api.types.is_list_like(value) for value in X.values())
-        return as_rows([X] if is_one_row else _frame_of_lists(X))
+        return as_rows([X] if _is_one_row(X) else _frame_of_lists(X))
     if isinstance(X, Sequence) and X and isinstance(X[0], Mapping):
         return pd.DataFrame(list(X), dtype=object), True
     array = np.asanyarray(X, dtype=object if isinstance(X, Sequence) else None)

@@ -13,8 +13,8 @@ import pandas as pd
 from autoimb.data.cells import DATE_PARTS, factorize, is_duration, is_present, number_key, to_numbers
 from autoimb.data.dates import are_digit_dates, find_date_format, parse_dates
 from autoimb.data.notation import is_number, read_number
-from autoimb.data.schema import UNSPACED, Column
-from autoimb.data.spelling import are_abbreviations, category_key
+from autoimb.data.schema import Column
+from autoimb.data.spelling import UNSPACED, are_abbreviations, category_key
 from autoimb.errors import InputError
 from autoimb.utils.arrays import Array, spaced
 

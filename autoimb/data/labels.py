@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import column_or_1d
 
 from autoimb.data.cells import factorize
 from autoimb.data.spelling import category_key
@@ -34,6 +33,10 @@ class Labels:
     @property
     def names(self) -> list[str]:
         return [str(label) for label in self.classes]
+
+    @property
+    def rare_label(self) -> Any:
+        return self.classes.tolist()[self.rare]
 
     def codes(self, y: Any) -> Array:
         """The positions of labels that this model must already know."""
@@ -76,7 +79,10 @@ def _factorize_labels(y: Any) -> tuple[Array, list[Any]]:
             raise InputError(f"y should be a 1d array with one label per row, but has the shape {y.shape}.")
         if y.dtype.kind == "c":
             raise InputError("Complex data not supported: the target must hold classes.")
-        y = column_or_1d(y, warn=True) if y.ndim == 2 else y
+        if y.ndim == 2:
+            from sklearn.utils.validation import column_or_1d  # Slow to import, and rarely needed.
+
+            y = column_or_1d(y, warn=True)
     if not len(y):
         raise InputError("There are no rows: found 0 sample(s). Pass a table with labelled rows.")
     positions, distinct = factorize(y)
@@ -116,9 +122,7 @@ def find_rare(classes: Array, counts: Array, pos_label: object) -> Labels:
         )
     if pos_label is not None:
         return Labels(classes, find_label(pos_label, classes, "class for pos_label called"))
-    if [category_key(label) for label in classes] == [
-        "0",
-        "1",
-    ] and counts.max() <= NEAR_BALANCE * counts.min():
+    is_zero_one = [category_key(label) for label in classes] == ["0", "1"]
+    if is_zero_one and counts.max() <= NEAR_BALANCE * counts.min():
         return Labels(classes, 1)
     return Labels(classes, len(counts) - 1 - int(np.argmin(counts[::-1])))

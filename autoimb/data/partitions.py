@@ -58,7 +58,7 @@ def _reading(path: StrPath) -> Iterator[None]:
         ) from error
 
 
-def thin_partitions(
+def subsample_partitions(
     X: Any, per_row: Sequence[Any], reading: ReadOptions, client: Any
 ) -> tuple[pd.DataFrame, list[Any], Array]:
     """The rows kept, `per_row` for them, and how many rows each stands for.

@@ -1,40 +1,39 @@
 """The columns that a model reads, and the one conversion of a user's rows into arrays."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
 
-from autoimb.data.cells import date_parts, epoch_seconds, factorize, number_key, to_numbers, to_seconds
-from autoimb.data.dates import parse_dates, read_few
-from autoimb.data.frames import as_rows, column_names, match_names
+from autoimb.data.cells import (
+    date_parts,
+    epoch_seconds,
+    factorize,
+    number_key,
+    number_of,
+    seconds_of,
+    to_numbers,
+    to_seconds,
+)
+from autoimb.data.dates import date_seconds_of, parse_dates
+from autoimb.data.frames import Record, as_records, as_rows, column_names, is_sparse, match_names
 from autoimb.data.spelling import MAYBE_MISSING, category_key
+from autoimb.data.values import Values
 from autoimb.errors import InputError, listing
 from autoimb.utils.arrays import Array
-from autoimb.utils.stored import Stored
+from autoimb.utils.threads import map_in_threads, threads_for
 
 Kind = Literal["number", "category", "date", "duration", "text"]
+#: For each kind, where its columns are among the columns of some rows.
+Positions = Mapping[str, Sequence[int]]
 
 UNSEEN = -1
-#: Up to here one array of objects is the cheapest way out of pandas, which charges 20 µs per column taken.
-FEW_ROWS = 32
-#: Thai, Japanese and Chinese are written without spaces, so each character is a term.
-UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORDS = HashingVectorizer(
-    token_pattern=rf"[{UNSPACED}]|[^\W{UNSPACED}]{{2,}}",
-    n_features=2**16,
-    alternate_sign=False,
-    binary=True,
-    norm=None,
-    dtype=np.float32,
-)
-#: Sums of larger values could overflow float32.
-_LARGEST_SPARSE = 1e30
+#: Cells of these types are numbers as they are.
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64})
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Column:
     date_format: str | None = None
     #: For a number that came as float32 or float16, that type: its digits in a file are only near its value.
     precision: str | None = None
-    #: Its place among the features, which its place in the table has no bearing on.
+    #: Its place among the features. The order of the table's columns has no bearing on it.
     rank: int = 0
 
     @property
@@ -60,6 +59,7 @@ class Column:
         return [names[code] or "(missing)" for code in range(len(names))]
 
     def code(self, cell: Any) -> int:
+        """The level of one cell of a category."""
         if type(cell) is str and cell in self.levels:
             return self.levels[cell]
         key = category_key(cell)
@@ -67,50 +67,32 @@ class Column:
             return self.levels[key]
         return self.levels.get("" if key in MAYBE_MISSING else number_key(key), UNSEEN)
 
-    def codes(self, cells: Any) -> Array:
-        if len(cells) <= FEW_ROWS:
-            return np.array([self.code(cell) for cell in cells], dtype=np.int32)
+    def codes(self, cells: pd.Series) -> Array:
         positions, distinct = factorize(cells)
         return np.array([self.code(cell) for cell in [*distinct, None]], dtype=np.int32)[positions]
 
-    def dates(self, cells: pd.Series) -> pd.Series:
-        return parse_dates(cells, self.name, self.date_format)
-
-    def numbers(self, frame: pd.DataFrame, few: Array | None, position: int) -> list[Array]:
-        """The features of a date or a duration. `few` holds the frame's cells, if it has few rows."""
+    def seconds(self, cells: pd.Series) -> Array:
+        """A duration's length, or a date's distance from 1970."""
         if self.kind == "duration":
-            return [to_seconds(frame.iloc[:, position], self.name)]
-        dates = None if few is None else read_few(few[:, position], self.date_format)
-        parts = date_parts(epoch_seconds(self.dates(frame.iloc[:, position]) if dates is None else dates))
+            return to_seconds(cells, self.name)
+        return epoch_seconds(parse_dates(cells, self.name, self.date_format))
+
+    def features_of_seconds(self, seconds: Any) -> list[Any]:
+        """The numbers that a duration or a date gives, from one value of `seconds` or an array of them."""
+        if self.kind == "duration":
+            return [seconds]
+        parts = date_parts(seconds)
         return [parts[part] for part in self.parts]
 
 
 @dataclass(frozen=True)
-class Values:
-    """Rows as arrays, with nothing learnt from them yet."""
-
-    #: float64 with NaN for missing, named by `Schema.number_names`.
-    numbers: Array
-    #: The codes of each category column.
-    codes: Sequence[Array]
-    #: The hashed words of each text column, or the user's own sparse matrix.
-    sparse: Sequence[Any]
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def take(self, rows: Array | slice) -> "Values":
-        return Values(self.numbers[rows], [c[rows] for c in self.codes], [s[rows] for s in self.sparse])
-
-
-@dataclass(frozen=True)
-class Schema(Stored):
+class Schema:
     """The features by kind. Their kinds decide how rows are read, whatever a batch looks like."""
 
     columns: tuple[Column, ...]
     #: Every column that `fit` was given, in order: the meaning of an array's positions.
     given: list[str]
-    #: Those of them that only served validation, such as weights and groups.
+    #: Those of them that held the labels, weights or groups.
     helpers: tuple[str, ...] = ()
     named: bool = True
     is_sparse: bool = False
@@ -118,8 +100,7 @@ class Schema(Stored):
     @cached_property
     def by_kind(self) -> dict[str, list[Column]]:
         columns = sorted(self.columns, key=lambda column: column.rank)
-        kinds = ("number", "date", "duration", "category", "text")
-        return {kind: [column for column in columns if column.kind == kind] for kind in kinds}
+        return {kind: [column for column in columns if column.kind == kind] for kind in get_args(Kind)}
 
     @property
     def number_sources(self) -> list[tuple[str, str]]:
@@ -132,104 +113,149 @@ class Schema(Stored):
         return [f"{name} ({part})" if part else name for name, part in self.number_sources]
 
     @property
+    def sparse_names(self) -> list[str]:
+        """A name for each of `Values.sparse`."""
+        return ["sparse"] if self.is_sparse else [column.name for column in self.by_kind["text"]]
+
+    @property
     def kinds(self) -> dict[str, str]:
+        """Each feature's kind, by its name."""
         return {column.name: column.kind for column in self.columns}
+
+    @property
+    def input_names(self) -> list[str]:
+        """The columns that `fit` was given, without the labels, weights and groups."""
+        return [name for name in self.given if name not in self.helpers]
 
     def __repr__(self) -> str:
         return f"Schema({len(self.columns)} columns)"
 
-    def read(self, X: Any) -> Values:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schema, tuple(getattr(self, each.name) for each in fields(self))  # Without its caches.
+
+    def of_numbers(self, names: Sequence[str]) -> "Schema":
+        """A schema that reads just these columns from the same rows, as numbers."""
+        found = match_names(names, self.given)
+        spelled = [name if at is None else self.given[at] for name, at in zip(names, found, strict=True)]
+        columns = tuple(Column(name, "number", rank=rank) for rank, name in enumerate(spelled))
+        unknown = [name for name in spelled if name not in self.given] if self.named else []
+        return replace(self, columns=columns, given=[*self.given, *unknown], is_sparse=False)
+
+    def read(self, X: Any, n_jobs: int | None = 1) -> Values:
         """Convert rows. Extra columns are ignored, and a missing one is an error."""
+        if not self.is_sparse and (records := as_records(X)):
+            # Whatever cannot be read cell by cell is left to the columns, which also word the errors.
+            with suppress(ValueError, OverflowError):
+                return self._read_records(records)
         rows, named = as_rows(X)
         if self.is_sparse:
             return self._read_sparse(rows)
-        if sparse.issparse(rows):
-            rows = pd.DataFrame(rows.toarray())
-        at = self._locate(rows, named)
-        cells = rows.to_numpy(dtype=object) if len(rows) <= FEW_ROWS else None
-        numbers = self._plain_numbers(rows, cells, at["number"])
-        derived = [
-            part
-            for kind in ("date", "duration")
-            for column, position in zip(self.by_kind[kind], at[kind], strict=True)
-            for part in column.numbers(rows, cells, position)
-        ]
-        codes = [
-            column.codes(rows.iloc[:, position] if cells is None else cells[:, position])
-            for column, position in zip(self.by_kind["category"], at["category"], strict=True)
-        ]
-        words = [_hash_words(rows.iloc[:, position]) for position in at["text"]]
-        return Values(np.column_stack([numbers, *derived]) if derived else numbers, codes, words)
-
-    def _read_sparse(self, rows: Any) -> Values:
-        self._names_by_position(rows.shape[1])
-        if not sparse.issparse(rows):
-            rows = _numbers_of(rows, np.arange(rows.shape[1]), self.given)
-        matrix = sparse.csr_array(rows, copy=True)
-        matrix.sum_duplicates()
-        cells = np.nan_to_num(matrix.data.astype(np.float64)).clip(-_LARGEST_SPARSE, _LARGEST_SPARSE)
-        # Of the two classes, only this one narrows 64-bit indices, which some solvers refuse.
-        narrow = sparse.csr_matrix((cells.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
-        return Values(np.empty((matrix.shape[0], 0)), [], [sparse.csr_array(narrow)])
-
-    def _plain_numbers(self, frame: pd.DataFrame, cells: Array | None, positions: Array) -> Array:
-        if cells is not None:
-            try:
-                return cells[:, positions].astype(np.float64)
-            except (TypeError, ValueError, OverflowError):
-                pass  # The careful way below reads every spelling, and names a bad cell.
-        return _numbers_of(frame, positions, [column.name for column in self.by_kind["number"]])
-
-    def _locate(self, frame: pd.DataFrame, named: bool) -> dict[str, Array]:
-        """Where each kind's columns are: by name if both sides have names, else by position."""
-        names = frame.columns.tolist() if named and self.named else self._names_by_position(frame.shape[1])
-        return self._remembered_positions(tuple(names))
-
-    def _names_by_position(self, width: int) -> list[str]:
-        if width == len(self.given):
-            return self.given
-        without_helpers = [name for name in self.given if name not in self.helpers]
-        if width != len(without_helpers):
-            raise InputError(
-                f"X has {width} features, but AutoImbalance is expecting {len(without_helpers)} features as "
-                "input. Pass the columns that it was fitted on, in the same order."
-            )
-        return without_helpers
+        frame = pd.DataFrame(rows.toarray()) if is_sparse(rows) else rows
+        labels = tuple(frame.columns.tolist()) if named else None
+        return self._read_columns(frame, self._positions(labels, frame.shape[1]), n_jobs)
 
     def with_names(self, X: Any) -> pd.DataFrame:
         """The rows as a frame, with the model's names for its columns if either side has none."""
         rows, named = as_rows(X)
-        if sparse.issparse(rows):
+        if is_sparse(rows):
             rows = pd.DataFrame(rows.toarray())
         return rows if named and self.named else rows.set_axis(self._names_by_position(rows.shape[1]), axis=1)
 
-    @cached_property
-    def _remembered_positions(self) -> Callable[[tuple[object, ...]], dict[str, Array]]:
-        """A service sends the same few sets of names again and again."""
-        return lru_cache(maxsize=8)(self._positions)
+    def _read_records(self, records: Sequence[Record]) -> Values:
+        """A few rows, cell by cell. pandas would charge 20 µs for each column that it hands over."""
+        by_kind = self.by_kind
+        numbers, codes, texts = [], [], []
+        for labels, cells in records:
+            at = self._positions(labels, len(cells))
+            row = [cells[position] for position in at["number"]]
+            if not _PLAIN_NUMBERS.issuperset(map(type, row)):
+                row = [cell if type(cell) in _PLAIN_NUMBERS else number_of(cell) for cell in row]
+            for column, position in zip(by_kind["date"], at["date"], strict=True):
+                row += column.features_of_seconds(date_seconds_of(cells[position], column.date_format))
+            row += [seconds_of(cells[position]) for position in at["duration"]]
+            numbers.append(row)
+            categories = zip(by_kind["category"], at["category"], strict=True)
+            codes.append([column.code(cells[position]) for column, position in categories])
+            texts.append([cells[position] for position in at["text"]])
+        terms = [_hash_terms(cells) for cells in zip(*texts, strict=True)]
+        return Values(np.array(numbers, dtype=np.float64), np.array(codes, dtype=np.int32).T, terms)
 
-    def _positions(self, labels: Sequence[object]) -> dict[str, Array]:
-        names = column_names(labels)
+    def _read_columns(self, frame: pd.DataFrame, at: Positions, n_jobs: int | None) -> Values:
+        """Many rows, column by column."""
+        numbers = np.empty((len(self.number_sources), len(frame)))
+        codes = np.empty((len(at["category"]), len(frame)), dtype=np.int32)
+        dtypes = frame.dtypes.tolist()
+        tasks: list[tuple[Column, int, Array]] = []
+        # Numeric columns are taken from pandas together, which is much quicker for a wide table.
+        is_numeric = np.array([dtypes[position].kind in "biuf" for position in at["number"]], dtype=bool)
+        for index in np.flatnonzero(~is_numeric).tolist():
+            tasks.append((self.by_kind["number"][index], at["number"][index], numbers[index]))
+        start = len(is_numeric)
+        for kind in ("date", "duration"):
+            for column, position in zip(self.by_kind[kind], at[kind], strict=True):
+                end = start + max(1, len(column.parts))
+                tasks.append((column, position, numbers[start:end]))
+                start = end
+        tasks += zip(self.by_kind["category"], at["category"], codes, strict=True)
+        positions = np.array(at["number"], dtype=np.intp)[is_numeric]
+        numeric = frame.take(positions, axis=1).to_numpy(dtype=np.float64, na_value=np.nan)
+        numbers[np.flatnonzero(is_numeric)] = numeric.T
+        map_in_threads(
+            lambda task: _fill(task[2], task[0], frame.iloc[:, task[1]]),
+            tasks,
+            threads_for(len(frame), n_jobs),
+        )
+        terms = [_hash_terms(frame.iloc[:, position].tolist()) for position in at["text"]]
+        return Values(numbers.T, codes, terms)
+
+    def _read_sparse(self, rows: Any) -> Values:
+        from autoimb.data.terms import as_float32_csr
+
+        self._names_by_position(rows.shape[1])
+        if not is_sparse(rows):
+            rows = self.of_numbers(self.given).read(rows).numbers
+        n_rows = rows.shape[0]
+        return Values(np.empty((n_rows, 0)), np.empty((0, n_rows), dtype=np.int32), [as_float32_csr(rows)])
+
+    @cached_property
+    def _positions(self) -> Callable[[tuple[object, ...] | None, int], Positions]:
+        """`_find_positions`, remembered: a service sends the same few sets of names again and again."""
+        return lru_cache(maxsize=32)(self._find_positions)
+
+    def _find_positions(self, labels: Sequence[object] | None, width: int) -> Positions:
+        """Where each kind's columns are: by name if both sides have names, else by position."""
+        names = column_names(labels) if labels is not None and self.named else self._names_by_position(width)
         # Every given name takes part, so that none is mistaken for a feature that is spelled like it.
-        found = dict(zip(self.given, match_names(self.given, names), strict=True))
-        if absent := [column.name for column in self.columns if found[column.name] is None]:
+        matches = zip(self.given, match_names(self.given, names), strict=True)
+        found = {name: position for name, position in matches if position is not None}
+        if absent := [column.name for column in self.columns if column.name not in found]:
             raise InputError(
                 f"The rows lack {listing(absent)}, which the model needs. Add each as a column, empty if "
                 f"unknown. The rows have {listing(names)}."
             )
-        return {
-            kind: np.array([found[column.name] for column in columns], dtype=np.intp)
-            for kind, columns in self.by_kind.items()
-        }
+        return {kind: [found[column.name] for column in columns] for kind, columns in self.by_kind.items()}
+
+    def _names_by_position(self, width: int) -> list[str]:
+        if width == len(self.given):
+            return self.given
+        if width != len(self.input_names):
+            raise InputError(
+                f"X has {width} features, but AutoImbalance is expecting {len(self.input_names)} features as "
+                "input. Pass the columns that it was fitted on, in the same order."
+            )
+        return self.input_names
 
 
-def _numbers_of(frame: pd.DataFrame, positions: Array, names: Sequence[str]) -> Array:
-    if {dtype.kind for dtype in set(frame.dtypes.to_numpy()[positions])} <= set("biuf"):
-        return np.asarray(frame.take(positions, axis=1).to_numpy(dtype=np.float64, na_value=np.nan))
-    named = zip(positions, names, strict=True)
-    return np.column_stack([to_numbers(frame.iloc[:, at], name) for at, name in named])
+def _fill(out: Array, column: Column, cells: pd.Series) -> None:
+    if column.kind == "number":
+        out[:] = to_numbers(cells, column.name)
+    elif column.kind == "category":
+        out[:] = column.codes(cells)
+    else:
+        out[:] = column.features_of_seconds(column.seconds(cells))
 
 
-def _hash_words(cells: pd.Series) -> Any:
-    texts = [category_key(cell) for cell in cells.tolist()]
-    return sparse.csr_array(_WORDS.transform(texts or [""]))[: len(texts)]
+def _hash_terms(cells: Sequence[object]) -> Any:
+    from autoimb.data.terms import hash_terms
+
+    return hash_terms(cells)

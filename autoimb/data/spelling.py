@@ -14,6 +14,8 @@ MAYBE_MISSING = frozenset({"na", "n.a.", "none", "nil", "missing", "-", "--", ".
 MAYBE_MISSING |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 #: Folded spellings of the two truth values, and the numbers that they count as.
 TRUTH = {"true": "1", "false": "0"}
+#: Thai, Japanese and Chinese are written without spaces, so each character is a term.
+UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _ABBREVIATION = re.compile(r"[A-Z]{2,5}")

@@ -1,16 +1,15 @@
-"""Keep a big table's rare rows, and a weighted sample of the rest."""
+"""Keep a big table's rare rows, and a weighted random sample of the rest."""
 
 import numpy as np
 
 from autoimb.utils.arrays import Array
 
-#: No table is thinned below this many rows, whatever the budget.
-MIN_ROWS = 6_000
-#: Rows times columns to search on, and more for each second of budget; from the benchmark's largest tables.
+#: No table is subsampled below this many rows, whatever the budget, and none keeps more than the second.
+MIN_ROWS, MAX_ROWS = 6_000, 1_000_000
+#: Rows times columns to search on, and more for each second of budget. Tuned on the benchmark's tables.
 CELLS, CELLS_PER_SECOND = 400_000, 160_000
 #: Each row costs about as much as this many columns, whatever its width.
 ROW_COST = 12
-MAX_ROWS = 1_000_000
 #: Beyond this budget, more time goes as much to more trials as to more rows.
 AMPLE_SECONDS = 30
 
@@ -21,24 +20,27 @@ def row_limit(seconds: float, n_columns: int) -> int:
     return int(np.clip((CELLS + CELLS_PER_SECOND * seconds) / (n_columns + ROW_COST), MIN_ROWS, MAX_ROWS))
 
 
-def keep_shares(counts: Array, limit: int) -> Array:
-    """The share of each class to keep. The largest classes give way first, and none below half the limit."""
+def class_cap(counts: Array, limit: int) -> float:
+    """The most rows that each class may keep for all to come to `limit`: only the largest give any up."""
     if counts.sum() <= limit:
-        return np.ones(len(counts))
+        return float(counts.max())
     ordered = np.sort(counts)
+    # The cap if the classes before each position stay whole, and the others share what is left.
     caps = (limit - np.cumsum(ordered) + ordered) / np.arange(len(ordered), 0, -1)
-    cap = caps[np.argmax(caps < ordered)]
-    return np.asarray(np.minimum(1, max(cap, limit / 2) / np.maximum(counts, 1)))
+    return float(caps[np.argmax(caps < ordered)])
 
 
-def thin(y: Array, usable: Array, limit: int, seed: int) -> tuple[Array, Array]:
-    """The positions of the rows to keep, and how many usable rows each stands for."""
-    counts = np.bincount(y[usable])
-    quotas = np.ceil(counts * keep_shares(counts, limit)).astype(int)
+def keep_shares(counts: Array, limit: int) -> Array:
+    """The share of each class that a search keeps. No class is cut below half the limit."""
+    cap = max(class_cap(counts, limit), limit / 2)
+    return np.asarray(np.minimum(1, cap / np.maximum(counts, 1)))
+
+
+def subsample(y: Array, quotas: Array, seed: int) -> tuple[Array, Array]:
+    """At most its quota of random rows from each class: their positions, and what each stands for."""
+    counts = np.bincount(y, minlength=len(quotas))
+    sizes = np.minimum(quotas, counts).astype(int)
     rng = np.random.default_rng(seed)
-    kept = [
-        rng.choice(np.flatnonzero(usable & (y == code)), min(quota, count), replace=False)
-        for code, (quota, count) in enumerate(zip(quotas, counts, strict=True))
-    ]
+    kept = [rng.choice(np.flatnonzero(y == code), size, replace=False) for code, size in enumerate(sizes)]
     positions = np.sort(np.concatenate(kept))
-    return positions, (counts / np.maximum(np.minimum(quotas, counts), 1))[y[positions]]
+    return positions, (counts / np.maximum(sizes, 1))[y[positions]]

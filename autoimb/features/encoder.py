@@ -1,87 +1,22 @@
-"""The fitted encoder: from a user's rows to the one matrix that every learner reads."""
+"""The fitted encoder: from typed values to the one matrix that every learner reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
-from autoimb.data.schema import Schema, Values
-from autoimb.utils.arrays import Array, Matrix
+from autoimb.data.schema import Schema
+from autoimb.data.values import Values
+from autoimb.features.categories import CategoryEncoder, LevelLookup, fit_category
+from autoimb.features.numbers import NumberEncoder, fit_numbers
+from autoimb.features.terms import TermEncoder, fit_terms
+from autoimb.scoring.blocks import Block, empty_block, row_slices, rows_per_block
+from autoimb.utils.arrays import Array, Matrix, Split, one_hot
 
-#: Cells scaled at once, so that each pass finds them in the processor's cache.
-CACHE_CELLS = 32_768
-
-
-@dataclass(frozen=True)
-class NumberEncoder:
-    """Fill, bound and scale numbers, bend the skewed ones by asinh, and flag where they were missing."""
-
-    fill: Array
-    low: Array
-    high: Array
-    #: Positions of the skewed columns, which become asinh((x - origin) / unit).
-    bent: Array
-    origin: Array
-    unit: Array
-    mean: Array
-    scale: Array
-    #: Positions of the columns that had missing values.
-    flagged: Array
-
-    def transform(self, numbers: Array) -> list[Array]:
-        scaled = np.empty(numbers.shape, dtype=np.float32)
-        step = max(1, CACHE_CELLS // max(1, numbers.shape[1]))
-        for start in range(0, len(numbers), step):
-            scaled[start : start + step] = self._scale(numbers[start : start + step])
-        return [scaled, np.isnan(numbers[:, self.flagged])]
-
-    def _scale(self, numbers: Array) -> Array:
-        values = np.maximum(numbers, self.low, order="C")
-        np.minimum(values, self.high, out=values)
-        np.copyto(values, self.fill, where=np.isnan(values))
-        if len(self.bent):
-            values[:, self.bent] = np.arcsinh((values[:, self.bent] - self.origin) / self.unit)
-        values -= self.mean
-        values /= self.scale
-        return np.asarray(values)
-
-    def original(self, position: int, encoded: float) -> float:
-        """The user's value that an encoded one stands for."""
-        value = encoded * self.scale[position] + self.mean[position]
-        for index in np.flatnonzero(self.bent == position):
-            value = np.sinh(value) * self.unit[index] + self.origin[index]
-        return float(value)
-
-
-@dataclass(frozen=True)
-class CategoryEncoder:
-    """A row of features per level, and a last row for unseen ones.
-
-    The first columns mark the levels in `marked`. A column of many levels then has each level's
-    frequency, and its lift for each of a few classes.
-    """
-
-    table: Matrix
-    marked: Array
-
-    def transform(self, codes: Array) -> Matrix:
-        return self.table.take(codes, axis=0)
-
-
-@dataclass(frozen=True)
-class SparseEncoder:
-    """A wide sparse block as its most telling columns, and a linear model's scores over all of them."""
-
-    picked: Array
-    #: Each picked column's largest magnitude.
-    scale: Array
-    coef: Array
-    intercept: Array
-
-    def transform(self, block: Any) -> Matrix:
-        scores = np.arcsinh(block @ self.coef + self.intercept)
-        return np.hstack([block[:, self.picked].toarray() / self.scale, scores])
+#: Target encodings and text scores are kept for this many of the largest classes.
+MAX_TARGET_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -95,32 +30,98 @@ class Feature:
 
 @dataclass(frozen=True)
 class Encoder:
+    """The matrix holds the numbers' features, then each category's, then each text column's."""
+
     schema: Schema
     numbers: NumberEncoder
     categories: Sequence[CategoryEncoder]
-    sparse: Sequence[SparseEncoder]
+    terms: Sequence[TermEncoder]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """The features of the numbers, of each category and of each text column."""
+        widths = [self.numbers.n_features]
+        widths += [category.n_features for category in self.categories]
+        widths += [terms.n_features for terms in self.terms]
+        return [slice(end - width, end) for width, end in zip(widths, accumulate(widths), strict=True)]
+
+    @property
+    def category_spans(self) -> list[slice]:
+        return self.spans[1 : 1 + len(self.categories)]
+
+    @property
+    def term_spans(self) -> list[slice]:
+        return self.spans[1 + len(self.categories) :]
+
+    @property
+    def n_features(self) -> int:
+        return int(self.spans[-1].stop)
+
+    @property
+    def discrete_spans(self) -> list[slice]:
+        """Groups of features that a synthetic row must take whole from a real one: flags and categories."""
+        return [slice(at, at + 1) for at in self.numbers.flag_features.tolist()] + self.category_spans
+
+    def block(self, values: Values) -> Block:
+        """A few hundred rows, encoded for the scoring kernels."""
+        block = empty_block(self.n_features, len(values), np.float32)
+        numbers = self.spans[0]
+        block[numbers] = self.numbers.encode(values.numbers)
+        if self.categories:
+            self._levels(values.codes, block[numbers.stop : self.spans[len(self.categories)].stop])
+        if self.terms:
+            for encoder, span, terms in zip(self.terms, self.term_spans, values.sparse, strict=True):
+                block[span] = encoder.encode(terms)
+        return block
 
     def transform(self, values: Values) -> Matrix:
-        parts = self.numbers.transform(values.numbers)
-        parts += [part.transform(codes) for part, codes in zip(self.categories, values.codes, strict=True)]
-        parts += [part.transform(block) for part, block in zip(self.sparse, values.sparse, strict=True)]
-        return np.ascontiguousarray(np.concatenate(parts, axis=1, dtype=np.float32))
+        """Any number of rows, encoded for the learners."""
+        matrix = np.empty((len(values), self.n_features), dtype=np.float32)
+        for rows in row_slices(len(values), rows_per_block(self.n_features)):
+            matrix[rows] = self.block(values.take(rows)).T
+        return matrix
+
+    @cached_property
+    def _levels(self) -> LevelLookup:
+        return LevelLookup(self.categories)
 
     def features(self) -> list[Feature]:
         """The matrix's columns, in order."""
-        sources, names = [source for source, _ in self.schema.number_sources], self.schema.number_names
+        sources = [source for source, _ in self.schema.number_sources]
+        names = self.schema.number_names
         features = [Feature(source, name) for source, name in zip(sources, names, strict=True)]
-        features += [Feature(sources[at], f"{names[at]} is missing") for at in self.numbers.flagged]
+        features += [Feature(sources[at], f"{names[at]} is missing") for at in self.numbers.had_missing]
         for column, category in zip(self.schema.by_kind["category"], self.categories, strict=True):
-            levels = column.level_names
-            meanings = [f"= {levels[code]}" for code in category.marked]
-            meanings += ["(frequency)"] + ["(class rate)"] * category.table.shape[1]
-            features += [
-                Feature(column.name, f"{column.name} {meaning}")
-                for meaning in meanings[: category.table.shape[1]]
-            ]
-        blocks = [column.name for column in self.schema.by_kind["text"]] or ["sparse"] * len(self.sparse)
-        for name, block in zip(blocks, self.sparse, strict=True):
-            features += [Feature(name, f"{name} (term {at})") for at in block.picked]
-            features += [Feature(name, f"{name} (score)")] * len(block.intercept)
+            meanings = category.meanings(column.level_names)
+            features += [Feature(column.name, f"{column.name} {meaning}") for meaning in meanings]
+        for name, terms in zip(self.schema.sparse_names, self.terms, strict=True):
+            features += [Feature(name, f"{name} {meaning}") for meaning in terms.meanings()]
         return features
+
+
+def fit_encoder(schema: Schema, values: Values, y: Array, splits: Sequence[Split]) -> tuple[Encoder, Matrix]:
+    """Fit an encoder on these rows, and encode them.
+
+    Features learnt from labels are cross-fitted over `splits`, so that no row's features hold its own label.
+    """
+    targets = _targets(y)
+    sizes = [len(column.level_names) for column in schema.by_kind["category"]]
+    categories = [fit_category(codes, size, targets) for codes, size in zip(values.codes, sizes, strict=True)]
+    terms = [fit_terms(block, targets) for block in values.sparse]
+    encoder = Encoder(schema, fit_numbers(values.numbers), categories, terms)
+
+    matrix = encoder.transform(values)
+    for category, span, codes in zip(categories, encoder.category_spans, values.codes, strict=True):
+        category.cross_fit(matrix[:, span], codes, targets, splits)
+    for term, span, block in zip(terms, encoder.term_spans, values.sparse, strict=True):
+        term.cross_fit(matrix[:, span], block, targets, splits)
+    return encoder, matrix
+
+
+def _targets(y: Array) -> Array:
+    """Whether each row (column) is of each class (row) that gets a target encoding."""
+    largest_first = np.argsort(-np.bincount(y), kind="stable")[: min(MAX_TARGET_CLASSES, len(np.unique(y)))]
+    # Of two classes, the smaller says it all.
+    return np.asarray(
+        one_hot(y, y.max() + 1)[largest_first[1:] if len(largest_first) == 2 else largest_first]
+    )

@@ -15,74 +15,77 @@ from sklearn.cluster import KMeans
 from sklearn.ensemble import AdaBoostClassifier, IsolationForest
 from sklearn.tree import DecisionTreeClassifier
 
-from autoimb.learners.base import BuiltIn, Task, draw_by_weight, fit_weighted
+from autoimb.features.training_set import TrainingSet
+from autoimb.learners.base import BuiltIn, Preset, draw_by_weight, fit_weighted
 from autoimb.learners.boosting import fit_lightgbm
 from autoimb.learners.forests import FOREST_SPACE, TREES, flatten, forest_settings, grow
-from autoimb.scoring.predictors import Mean, Model, Regrouped
+from autoimb.scoring.predictors import Average, Predictor, Regrouped
 from autoimb.scoring.trees import Trees
 from autoimb.utils.arrays import Array, one_hot, spaced
 
 #: A balanced sample keeps at least this many rows of each class that has them.
-LEAST_ROWS = 10
+MIN_ROWS = 10
+#: Rows enough to find a few clusters.
+CLUSTERING_ROWS = 5_000
 _BOOSTER: dict[str, Any] = {"learning_rate": 0.1, "reg_lambda": 1.0, "subsample": 0.8}
 
 
-def _quotas(task: Task, majority: float = 1.0) -> dict[int, int]:
+def _quotas(data: TrainingSet, majority: float = 1.0) -> dict[int, int]:
     """Rows of each class in one member's sample: at most `majority` times the smallest class's."""
-    counts = np.bincount(task.y)
-    most = max(LEAST_ROWS, int(majority * counts.min()))
+    counts = np.bincount(data.y)
+    most = max(MIN_ROWS, int(majority * counts.min()))
     return {code: min(int(count), most) for code, count in enumerate(counts)}
 
 
-def _even(task: Task) -> Array:
-    return np.full(task.n_classes, 1 / task.n_classes)
+def _equal_shares(data: TrainingSet) -> Array:
+    return np.full(data.n_classes, 1 / data.n_classes)
 
 
 def fit_balanced_random_forest(
-    task: Task,
+    data: TrainingSet,
     stages: Sequence[int],
     colsample: float = 0.3,
     min_samples_leaf: int = 1,
     majority: float = 2.0,
-) -> Iterator[Model]:
+) -> Iterator[Predictor]:
     forest = BalancedRandomForestClassifier(
-        sampling_strategy=_quotas(task, majority),
+        sampling_strategy=_quotas(data, majority),
         replacement=True,
         bootstrap=False,
         warm_start=True,
-        random_state=task.seed,
-        **forest_settings(task, colsample, min_samples_leaf),
+        random_state=data.seed,
+        **forest_settings(data, colsample, min_samples_leaf),
     )
-    for trees in grow(forest, _unweighted(task), stages):
-        yield flatten(trees, _even(task))
+    for trees in grow(forest, _unweighted(data), stages):
+        yield flatten(trees, _equal_shares(data))
 
 
 def fit_balanced_bagging(
-    task: Task,
+    data: TrainingSet,
     stages: Sequence[int],
     colsample: float = 0.8,
     min_samples_leaf: int = 1,
     majority: float = 2.0,
-) -> Iterator[Model]:
+) -> Iterator[Predictor]:
     bagging = BalancedBaggingClassifier(
-        DecisionTreeClassifier(**forest_settings(task, colsample, min_samples_leaf)),
-        sampling_strategy=_quotas(task, majority),
+        DecisionTreeClassifier(**forest_settings(data, colsample, min_samples_leaf)),
+        sampling_strategy=_quotas(data, majority),
         replacement=True,
         bootstrap=False,  # The sampler draws with replacement, and never loses a class as a bootstrap may.
         warm_start=True,
-        random_state=task.seed,
+        random_state=data.seed,
     )
-    for members in grow(bagging, _unweighted(task), stages):
-        yield flatten([member[-1] for member in members], _even(task))
+    for members in grow(bagging, _unweighted(data), stages):
+        yield flatten([member[-1] for member in members], _equal_shares(data))
 
 
-def _unweighted(task: Task) -> Task:
+def _unweighted(data: TrainingSet) -> TrainingSet:
     """Rows drawn by weight within each class, for ensembles whose samplers cannot carry weights."""
-    if np.ptp(task.weight) == 0:
-        return task
-    members = [np.flatnonzero(task.y == code) for code in range(task.n_classes)]
-    rows = np.concatenate([rows[draw_by_weight(task.weight[rows], task.seed)] for rows in members])
-    return replace(task, X=task.X[rows], y=task.y[rows], weight=np.ones(len(rows)))
+    if np.ptp(data.weight) == 0:
+        return data
+    members = [np.flatnonzero(data.y == code) for code in range(data.n_classes)]
+    rows = np.concatenate([rows[draw_by_weight(data.weight[rows], data.seed)] for rows in members])
+    return replace(data.take(rows), weight=np.ones(len(rows)))
 
 
 def _votes(boosters: Sequence[Any], n_classes: int) -> Trees:
@@ -93,32 +96,34 @@ def _votes(boosters: Sequence[Any], n_classes: int) -> Trees:
         for tree, weight in zip(booster.estimators_, booster.estimator_weights_, strict=False)
     ]
     values = [weight * one_hot(tree.value[:, 0].argmax(axis=1), n_classes).T for tree, weight in voters]
-    return Trees.of([tree for tree, _ in voters], values, are_logits=True)
+    return Trees.mean_of([tree for tree, _ in voters], values, are_logits=True)
 
 
-def fit_easy_ensemble(task: Task, stages: Sequence[int], depth: int = 2, rounds: int = 12) -> Iterator[Model]:
-    task = _unweighted(task)
+def fit_easy_ensemble(
+    data: TrainingSet, stages: Sequence[int], depth: int = 2, rounds: int = 12
+) -> Iterator[Predictor]:
+    data = _unweighted(data)
     ensemble = EasyEnsembleClassifier(
         estimator=AdaBoostClassifier(DecisionTreeClassifier(max_depth=depth), n_estimators=rounds),
-        sampling_strategy=_quotas(task),
+        sampling_strategy=_quotas(data),
         warm_start=True,
-        random_state=task.seed,
+        random_state=data.seed,
     )
-    for members in grow(ensemble, task, stages):
-        yield _votes([member[-1] for member in members], task.n_classes)
+    for members in grow(ensemble, data, stages):
+        yield _votes([member[-1] for member in members], data.n_classes)
 
 
 def fit_rusboost(
-    task: Task, _: Sequence[None], depth: int = 3, rounds: int = 40, learning_rate: float = 0.2
-) -> Iterator[Model]:
+    data: TrainingSet, _: Sequence[None], depth: int = 3, rounds: int = 40, learning_rate: float = 0.2
+) -> Iterator[Predictor]:
     booster = RUSBoostClassifier(
         DecisionTreeClassifier(max_depth=depth),
         n_estimators=rounds,
         learning_rate=learning_rate,
-        sampling_strategy=_quotas(task),
-        random_state=task.seed,
+        sampling_strategy=_quotas(data),
+        random_state=data.seed,
     )
-    yield _votes([fit_weighted(booster, task)], task.n_classes)
+    yield _votes([fit_weighted(booster, data)], data.n_classes)
 
 
 def majority_chunks(y: Array, n_chunks: int, seed: int) -> list[Array]:
@@ -131,45 +136,49 @@ def majority_chunks(y: Array, n_chunks: int, seed: int) -> list[Array]:
 
 
 def fit_majority_chunks(
-    task: Task, stages: Sequence[int], chunks: int = 4, num_leaves: int = 8
-) -> Iterator[Model]:
+    data: TrainingSet, stages: Sequence[int], chunks: int = 4, num_leaves: int = 8
+) -> Iterator[Predictor]:
     parts = [
-        replace(task, X=task.X[rows], y=task.y[rows], weight=task.weight[rows], seed=task.seed + index)
-        for index, rows in enumerate(majority_chunks(task.y, chunks, task.seed))
+        replace(data.take(rows), seed=data.seed + index)
+        for index, rows in enumerate(majority_chunks(data.y, chunks, data.seed))
     ]
     runs = [fit_lightgbm(part, stages, num_leaves=num_leaves, **_BOOSTER) for part in parts]
     for models in zip(*runs, strict=True):
-        yield Mean(models)
+        yield Average(models)
 
 
 def fit_majority_subclasses(
-    task: Task, stages: Sequence[int], subclasses: int = 3, num_leaves: int = 8
-) -> Iterator[Model]:
-    majority = np.bincount(task.y).argmax()
-    rows = task.X[task.y == majority]
-    clusters = KMeans(min(subclasses, len(rows)), n_init=1, max_iter=20, random_state=task.seed)
-    found = clusters.fit(rows[spaced(len(rows), 5_000)]).predict(rows)
-    finer = task.y.astype(int) * subclasses
-    finer[task.y == majority] += found
+    data: TrainingSet, stages: Sequence[int], subclasses: int = 3, num_leaves: int = 8
+) -> Iterator[Predictor]:
+    """A booster whose classes are the smaller ones and the k-means clusters of the largest."""
+    majority = np.bincount(data.y).argmax()
+    rows = data.X[data.y == majority]
+    clusters = KMeans(min(subclasses, len(rows)), n_init=1, max_iter=20, random_state=data.seed)
+    found = clusters.fit(rows[spaced(len(rows), CLUSTERING_ROWS)]).predict(rows)
+    finer = data.y.astype(int) * subclasses
+    finer[data.y == majority] += found
     kept, codes = np.unique(finer, return_inverse=True)
-    belongs = one_hot(kept // subclasses, task.n_classes).astype(float)
-    for model in fit_lightgbm(replace(task, y=codes), stages, num_leaves=num_leaves, **_BOOSTER):
-        yield Regrouped(model, belongs)
+    membership = one_hot(kept // subclasses, data.n_classes).astype(float)
+    for model in fit_lightgbm(
+        replace(data, y=codes, n_classes=len(kept)), stages, num_leaves=num_leaves, **_BOOSTER
+    ):
+        yield Regrouped(model, membership)
 
 
-def fit_anomaly(task: Task, _: Sequence[None], max_samples: int = 256) -> Iterator[Model]:
+def fit_anomaly(data: TrainingSet, _: Sequence[None], max_samples: int = 256) -> Iterator[Predictor]:
     """An isolation forest of the largest class. The sooner a row is isolated, the likelier the others."""
-    majority = np.bincount(task.y).argmax()
-    usual = task.y == majority
+    majority = np.bincount(data.y).argmax()
+    usual = data.y == majority
     forest = IsolationForest(
-        n_estimators=64, max_samples=min(max_samples, usual.sum()), random_state=task.seed
+        n_estimators=64, max_samples=min(max_samples, usual.sum()), random_state=data.seed
     )
-    forest.fit(task.X[usual], sample_weight=task.weight[usual])
+    forest.fit(data.X[usual], sample_weight=data.weight[usual])
     trees = [tree.tree_ for tree in forest.estimators_]
-    is_majority = np.arange(task.n_classes) == majority
+    is_majority = np.arange(data.n_classes) == majority
     # A leaf of n rows stands for a subtree about 2 ln(n) deep.
     depths = [tree.compute_node_depths() + 2 * np.log(tree.n_node_samples) for tree in trees]
-    yield Trees.of(trees, [np.outer(depth - np.log2(max_samples), is_majority) for depth in depths], True)
+    logits = [np.outer(depth - np.log2(max_samples), is_majority) for depth in depths]
+    yield Trees.mean_of(trees, logits, are_logits=True)
 
 
 _MAJORITY = {"majority": (1.0, 10.0, "log")}
@@ -185,6 +194,7 @@ LEARNERS = [
         stages=TREES[:3],
         seconds=lambda shape: 0.08 + 2e-7 * shape.cells + 1e-5 * shape.smallest * shape.columns,
         balances=True,
+        presets=[Preset(rank=270, settings={"colsample": 0.7, "min_samples_leaf": 2, "majority": 3.0})],
     ),
     BuiltIn(
         "balanced_random_forest",
@@ -194,6 +204,7 @@ LEARNERS = [
         stages=TREES,
         seconds=lambda shape: 0.06 + 1e-7 * shape.cells + 5e-6 * shape.smallest * shape.columns,
         balances=True,
+        presets=[Preset(rank=210, settings={"colsample": 0.3, "min_samples_leaf": 1, "majority": 3.0})],
     ),
     BuiltIn(
         "easy_ensemble",
@@ -203,6 +214,7 @@ LEARNERS = [
         stages=(4, 8, 16),
         seconds=lambda shape: 0.08 + 5e-8 * shape.cells + 2e-5 * shape.smallest * shape.columns,
         balances=True,
+        presets=[Preset(rank=280, settings={"depth": 2, "rounds": 10})],
     ),
     BuiltIn(
         "rusboost",
@@ -210,6 +222,7 @@ LEARNERS = [
         {"depth": (1, 5), "rounds": (15, 60, "log"), "learning_rate": (0.05, 0.5, "log")},
         seconds=lambda shape: 0.15 + 5e-7 * shape.cells + 2e-5 * shape.smallest * shape.columns,
         balances=True,
+        presets=[Preset(rank=290, settings={"depth": 3, "rounds": 25, "learning_rate": 0.2})],
     ),
     BuiltIn(
         "majority_chunks",
@@ -219,6 +232,7 @@ LEARNERS = [
         stages=_ROUNDS,
         seconds=lambda shape: (0.015 + 8e-8 * shape.cells) * shape.outputs,
         balances=True,
+        presets=[Preset(rank=220, settings={"chunks": 3, "num_leaves": 8})],
     ),
     BuiltIn(
         "majority_subclasses",
@@ -228,6 +242,7 @@ LEARNERS = [
         stages=_ROUNDS,
         seconds=lambda shape: (0.006 + 5e-8 * shape.cells) * (shape.classes + 3),
         balances=True,
+        presets=[Preset(rank=230, settings={"subclasses": 3, "num_leaves": 8})],
     ),
     BuiltIn(
         "anomaly",
@@ -235,5 +250,6 @@ LEARNERS = [
         {"max_samples": (64, 1024, "log")},
         seconds=lambda shape: 0.08 + 3e-8 * shape.cells,
         balances=True,
+        presets=[Preset(rank=260, settings={"max_samples": 256})],
     ),
 ]

@@ -1,50 +1,101 @@
-"""Gradient boosting. One run is scored at several round counts, so no rows are held out to stop it."""
+"""Gradient boosting. One run is scored at several round counts, so no rows are held out to stop it.
 
-import math
-from collections.abc import Iterator, Sequence
+Each library is imported when it is first used, so one that cannot load fails its own trials only.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from autoimb.learners.base import BuiltIn, Task
+from autoimb.features.training_set import TrainingSet
+from autoimb.learners.base import BuiltIn, Preset
 from autoimb.learners.projections import PROJECTIONS, oblique
-from autoimb.scoring.boosters import CatBoostBooster, LightGBMBooster, XGBoostBooster
-from autoimb.scoring.predictors import Model, Opaque
+from autoimb.scoring.blocks import Block, to_block
+from autoimb.scoring.boosters import catboost_trees, lightgbm_nodes, xgboost_bias, xgboost_nodes
+from autoimb.scoring.predictors import Predictor, SklearnPredictor
+from autoimb.scoring.trees import Nodes, Trees, oblivious_cost
+from autoimb.utils.arrays import Array, Matrix
 
 ROUNDS = (25, 45, 75, 120, 190, 300, 480, 750)
-#: A wide table's trees each see about this many columns.
-MOST_COLUMNS = 150
+#: On a wide table, `colsample` is a share of this many columns.
+MAX_COLUMNS = 300
+#: From this many training rows, reading a booster's trees and scoring the validation rows with the kernels is
+#: quicker than asking the library. Timed on 30 columns. CatBoost's own scorer always wins.
+LIGHTGBM_FLAT_ROWS, XGBOOST_FLAT_ROWS = 2_500, 15_000
+#: Microseconds a row for each of scikit-learn's histogram trees. Each is a call of its own, which makes
+#: single rows so slow that the price is set by them.
+HISTOGRAM_TREE_COST = 0.2
 
 
-def _column_share(task: Task, share: float) -> float:
-    return float(share * min(1, 2 * MOST_COLUMNS / task.X.shape[1]))
+@dataclass(frozen=True)
+class _Native(Predictor):
+    """A stage that its library scores during the search. What ships is always plain data."""
+
+    logits: Callable[[Matrix], Array]
+    #: Gives the cost that it would have as plain data.
+    count_cost: Callable[[], float]
+    are_logits = True
+
+    def scores(self, block: Block) -> Array:
+        return to_block(self.logits(block.T).reshape(block.shape[1], -1).T)
+
+    @property
+    def cost(self) -> float:
+        return self.count_cost()
 
 
-def _per_row(task: Task, settings: dict[str, Any]) -> dict[str, Any]:
-    """These penalties weigh against sums over rows."""
+class _TreeReader:
+    """Reads each round of a growing booster once, and only when its trees are asked for."""
+
+    def __init__(self, read_rounds: Callable[[int, int], Nodes], read_bias: Callable[[], Array]) -> None:
+        self._read_rounds, self._read_bias = read_rounds, read_bias
+        self._parts: list[Nodes] = []
+        self._n_rounds = 0
+
+    def trees(self, n_rounds: int) -> Trees:
+        if n_rounds > self._n_rounds:
+            self._parts.append(self._read_rounds(self._n_rounds, n_rounds))
+            self._n_rounds = n_rounds
+        return Trees.of(Nodes.joined(self._parts), self._read_bias())
+
+    def cost(self, n_rounds: int) -> float:
+        return self.trees(n_rounds).cost
+
+
+def _is_scored_natively(data: TrainingSet, stages: Sequence[int], flat_rows: float) -> bool:
+    """Only a search asks for several stages, and it keeps none of their models."""
+    return len(stages) > 1 and len(data.y) < flat_rows
+
+
+def _column_share(data: TrainingSet, colsample: float) -> float:
+    return float(colsample * min(1, MAX_COLUMNS / data.X.shape[1]))
+
+
+def _scaled_penalties(data: TrainingSet, settings: dict[str, Any]) -> dict[str, Any]:
+    """Penalties that weigh against a sum over rows are scaled by n_train / n_total."""
     penalties = settings.keys() & {"reg_lambda", "l2_leaf_reg", "min_child_weight"}
-    return settings | {name: settings[name] * task.portion for name in penalties}
-
-
-def _n_trees(task: Task, rounds: int) -> int:
-    return rounds if task.n_classes == 2 else rounds * task.n_classes
+    return settings | {name: settings[name] * data.fraction for name in penalties}
 
 
 def fit_lightgbm(
-    task: Task, stages: Sequence[int], colsample: float = 0.6, min_child_samples: int = 10, **settings: Any
-) -> Iterator[Model]:
+    data: TrainingSet,
+    stages: Sequence[int],
+    colsample: float = 0.6,
+    min_child_samples: int = 10,
+    **settings: Any,
+) -> Iterator[Predictor]:
     import lightgbm
 
-    params = (
-        {"objective": "binary"}
-        if task.n_classes == 2
-        else {"objective": "multiclass", "num_class": task.n_classes}
-    )
-    params |= {
-        "feature_fraction": _column_share(task, colsample),
-        "min_data_in_leaf": min(min_child_samples, 1 + len(task.y) // 20),
+    n_outputs = data.shape.outputs
+    params = {
+        "objective": "binary" if n_outputs == 1 else "multiclass",
+        "num_class": n_outputs,
+        "feature_fraction": _column_share(data, colsample),
+        "min_data_in_leaf": min(min_child_samples, 1 + len(data.y) // 20),
         "bagging_freq": 1,
         "max_bin": 127,
         "min_data_in_bin": 1,
@@ -53,97 +104,154 @@ def fit_lightgbm(
         "force_row_wise": True,
         "metric": "none",
         "num_threads": 1,
-        "seed": task.seed,
+        "seed": data.seed,
         "verbose": -1,
-        **_per_row(task, settings),
+        **_scaled_penalties(data, settings),
     }
-    booster = lightgbm.Booster(params, lightgbm.Dataset(task.X, task.y, weight=task.weight, params=params))
-    depth, done = math.log2(settings.get("num_leaves", 31)), 0
+    booster = lightgbm.Booster(params, lightgbm.Dataset(data.X, data.y, weight=data.weight, params=params))
+    reader = _TreeReader(
+        lambda start, end: lightgbm_nodes(booster.model_to_string(end - start, start)),
+        lambda: np.zeros(n_outputs),
+    )
+    n_updates = 0
     for rounds in stages:
-        while done < rounds and not (done and task.stop()):
+        while n_updates < rounds and not (n_updates and data.should_stop()):
             booster.update()
-            done += 1
-        yield LightGBMBooster(booster, booster.current_iteration(), 0.008 * depth * _n_trees(task, done))
+            n_updates += 1
+        n_rounds = booster.current_iteration()  # An update that finds no split adds no tree.
+        if _is_scored_natively(data, stages, LIGHTGBM_FLAT_ROWS):
+            logits = partial(booster.predict, num_iteration=n_rounds, raw_score=True, num_threads=1)
+            yield _Native(logits, partial(reader.cost, n_rounds))
+        else:
+            yield reader.trees(n_rounds)
 
 
 def fit_xgboost(
-    task: Task, stages: Sequence[int], colsample: float = 0.6, **settings: Any
-) -> Iterator[Model]:
+    data: TrainingSet, stages: Sequence[int], colsample: float = 0.6, **settings: Any
+) -> Iterator[Predictor]:
     import xgboost
 
     params: dict[str, Any] = {"objective": "binary:logistic"}
-    if task.n_classes > 2:
-        params = {"objective": "multi:softprob", "num_class": task.n_classes}
+    if data.n_classes > 2:
+        params = {"objective": "multi:softprob", "num_class": data.n_classes}
     params |= {
-        "colsample_bytree": _column_share(task, colsample),
+        "colsample_bytree": _column_share(data, colsample),
         "max_bin": 128,
         "nthread": 1,
-        "seed": task.seed,
+        "seed": data.seed,
+        **_scaled_penalties(data, settings),
     }
-    rows = xgboost.DMatrix(task.X, task.y, weight=task.weight, nthread=1)
-    booster, done = xgboost.Booster(params | _per_row(task, settings), [rows]), 0
+    rows = xgboost.DMatrix(data.X, data.y, weight=data.weight, nthread=1)
+    booster = xgboost.Booster(params, [rows])
+    reader = _TreeReader(lambda start, end: xgboost_nodes(booster[start:end]), partial(xgboost_bias, booster))
+    n_rounds = 0
     for rounds in stages:
-        while done < rounds and not (done and task.stop()):
-            booster.update(rows, done)
-            done += 1
-        yield XGBoostBooster(booster, done, 0.0025 * settings.get("max_depth", 6) * _n_trees(task, done))
+        while n_rounds < rounds and not (n_rounds and data.should_stop()):
+            booster.update(rows, n_rounds)
+            n_rounds += 1
+        if _is_scored_natively(data, stages, XGBOOST_FLAT_ROWS):
+            options = {"iteration_range": (0, n_rounds), "predict_type": "margin", "validate_features": False}
+            yield _Native(partial(booster.inplace_predict, **options), partial(reader.cost, n_rounds))
+        else:
+            yield reader.trees(n_rounds)
 
 
 @dataclass
-class _UntilStopped:
-    task: Task
+class _CatBoostStopper:
+    data: TrainingSet
 
     def after_iteration(self, _: object) -> bool:
-        return not self.task.stop()
+        return not self.data.should_stop()
+
+
+def _catboost_logits(booster: Any, X: Matrix) -> Array:
+    # CatBoost reads columns, and marks the array that it is given read-only.
+    return np.asarray(booster.predict(X.copy(order="F"), "RawFormulaVal", thread_count=1))
 
 
 def fit_catboost(
-    task: Task, stages: Sequence[int], colsample: float = 0.6, **settings: Any
-) -> Iterator[Model]:
+    data: TrainingSet, stages: Sequence[int], colsample: float = 0.6, depth: int = 6, **settings: Any
+) -> Iterator[Predictor]:
     import catboost
 
     params = {
-        "loss_function": "Logloss" if task.n_classes == 2 else "MultiClass",
+        "loss_function": "Logloss" if data.n_classes == 2 else "MultiClass",
         "learning_rate": 0.1,
-        "rsm": _column_share(task, colsample),
+        "depth": depth,
+        "rsm": _column_share(data, colsample),
         "border_count": 63,
         "leaf_estimation_iterations": 1,
         "thread_count": 1,
         "allow_writing_files": False,
         "logging_level": "Silent",
-        **_per_row(task, settings),
+        **_scaled_penalties(data, settings),
     }
-    rows = catboost.Pool(task.X.copy(order="F"), task.y, weight=task.weight, thread_count=1)
-    booster, done = None, 0
+    rows = catboost.Pool(data.X.copy(order="F"), data.y, weight=data.weight, thread_count=1)
+    booster, n_rounds = None, 0
     for rounds in stages:
-        more = catboost.CatBoost(params | {"iterations": rounds - done, "random_seed": task.seed + done})
-        booster = more.fit(rows, init_model=booster, callbacks=[_UntilStopped(task)])
-        done = booster.tree_count_
-        yield CatBoostBooster(booster, done, 0.2 + 0.001 * _n_trees(task, done))
+        more = catboost.CatBoost(
+            params | {"iterations": rounds - n_rounds, "random_seed": data.seed + n_rounds}
+        )
+        booster = more.fit(rows, init_model=booster, callbacks=[_CatBoostStopper(data)])
+        n_rounds = booster.tree_count_
+        if _is_scored_natively(data, stages, np.inf):
+            cost = partial(oblivious_cost, n_rounds, depth, data.shape.outputs)
+            yield _Native(partial(_catboost_logits, booster), cost)
+        else:
+            yield catboost_trees(booster)
 
 
-def fit_hist_gradient_boosting(task: Task, stages: Sequence[int], **settings: Any) -> Iterator[Model]:
+def fit_hist_gradient_boosting(
+    data: TrainingSet, stages: Sequence[int], **settings: Any
+) -> Iterator[Predictor]:
     model = HistGradientBoostingClassifier(
-        early_stopping=False, warm_start=True, random_state=task.seed, **settings
+        early_stopping=False, warm_start=True, random_state=data.seed, **settings
     )
-    weight = None if np.ptp(task.weight) == 0 else task.weight
-    done = 0
+    weight = None if np.ptp(data.weight) == 0 else data.weight
+    n_rounds = 0
     for rounds in stages:
-        while done < rounds and not (done and task.stop()):
-            done = min(rounds, done + ROUNDS[0])
-            model.set_params(max_iter=done).fit(task.X, task.y, sample_weight=weight)
-        # Each tree is a call of its own, which makes single rows so slow that it is priced by them.
-        yield Opaque(model, cost=1.0 * _n_trees(task, done))
+        while n_rounds < rounds and not (n_rounds and data.should_stop()):
+            n_rounds = min(rounds, n_rounds + ROUNDS[0])
+            model.set_params(max_iter=n_rounds).fit(data.X, data.y, sample_weight=weight)
+        yield SklearnPredictor(model, HISTOGRAM_TREE_COST * n_rounds * data.shape.outputs)
 
 
-_COMMON = PROJECTIONS | {"learning_rate": (0.02, 0.2, "log"), "colsample": (0.2, 1.0)}
+_SHARED_SPACE = PROJECTIONS | {"learning_rate": (0.02, 0.2, "log"), "colsample": (0.2, 1.0)}
+#: What a booster's presets start from.
+_LIGHTGBM = {
+    "projections": 0,
+    "learning_rate": 0.1,
+    "colsample": 0.7,
+    "num_leaves": 24,
+    "min_child_samples": 3,
+    "reg_lambda": 1.0,
+    "subsample": 0.9,
+    "extra_trees": True,
+}
+_XGBOOST = {
+    "projections": 0,
+    "learning_rate": 0.08,
+    "colsample": 0.5,
+    "max_depth": 5,
+    "min_child_weight": 0.5,
+    "reg_lambda": 2.0,
+    "subsample": 0.8,
+}
+_CATBOOST = {
+    "projections": 0,
+    "learning_rate": 0.1,
+    "colsample": 0.5,
+    "depth": 5,
+    "l2_leaf_reg": 3.0,
+    "random_strength": 1.0,
+}
 
 LEARNERS = [
     BuiltIn(
         "lightgbm",
         oblique(fit_lightgbm),
-        _COMMON
-        | {
+        {
+            **_SHARED_SPACE,
             "num_leaves": (3, 128, "log"),
             "min_child_samples": (2, 100, "log"),
             "reg_lambda": (0.01, 30.0, "log"),
@@ -153,12 +261,31 @@ LEARNERS = [
         staged="rounds",
         stages=ROUNDS,
         seconds=lambda shape: 0.004 * shape.outputs + 4e-8 * shape.cells * shape.outputs,
+        presets=[
+            Preset(
+                rank=10, prior=0.25, settings=dict(_LIGHTGBM, projections=24, colsample=0.5, num_leaves=16)
+            ),
+            Preset(rank=110, settings=_LIGHTGBM),
+            Preset(
+                rank=None,
+                rank_if_many_rare=16,
+                settings=dict(
+                    _LIGHTGBM,
+                    learning_rate=0.07,
+                    colsample=0.4,
+                    num_leaves=60,
+                    min_child_samples=20,
+                    reg_lambda=2.0,
+                    extra_trees=False,
+                ),
+            ),
+        ],
     ),
     BuiltIn(
         "xgboost",
         oblique(fit_xgboost),
-        _COMMON
-        | {
+        {
+            **_SHARED_SPACE,
             "max_depth": (2, 11),
             "min_child_weight": (0.05, 10.0, "log"),
             "reg_lambda": (0.1, 30.0, "log"),
@@ -167,14 +294,54 @@ LEARNERS = [
         staged="rounds",
         stages=ROUNDS,
         seconds=lambda shape: 0.008 * shape.outputs + 6e-8 * shape.cells * shape.outputs,
+        presets=[
+            Preset(
+                rank=30, prior=0.15, settings=dict(_XGBOOST, projections=24, colsample=0.25, subsample=0.7)
+            ),
+            Preset(rank=60, rank_if_many_rare=13, settings=_XGBOOST, tries_resamplers=True),
+            Preset(
+                rank=130,
+                class_weight=0.5,
+                settings=dict(_XGBOOST, projections=48, colsample=0.3, max_depth=3),
+            ),
+            Preset(
+                rank=160,
+                prior=0.15,
+                settings=dict(
+                    _XGBOOST,
+                    projections=48,
+                    learning_rate=0.035,
+                    colsample=0.2,
+                    min_child_weight=0.3,
+                    reg_lambda=1.0,
+                    subsample=0.6,
+                ),
+            ),
+            Preset(
+                rank=None, rank_if_many_rare=5, settings=dict(_XGBOOST, max_depth=8, min_child_weight=1.0)
+            ),
+        ],
     ),
     BuiltIn(
         "catboost",
         oblique(fit_catboost),
-        _COMMON | {"depth": (3, 8), "l2_leaf_reg": (0.3, 30.0, "log"), "random_strength": (0.1, 10.0, "log")},
+        {
+            **_SHARED_SPACE,
+            "depth": (3, 8),
+            "l2_leaf_reg": (0.3, 30.0, "log"),
+            "random_strength": (0.1, 10.0, "log"),
+        },
         staged="rounds",
         stages=(75, 150, 300, 600),
         seconds=lambda shape: 0.04 * shape.outputs + 2e-7 * shape.cells * shape.outputs,
+        presets=[
+            Preset(rank=90, prior=0.1, settings=_CATBOOST),
+            Preset(
+                rank=150,
+                prior=0.15,
+                settings=dict(_CATBOOST, projections=24, learning_rate=0.06, colsample=0.25, depth=6),
+            ),
+        ],
     ),
     BuiltIn(
         "hist_gradient_boosting",
@@ -189,5 +356,19 @@ LEARNERS = [
         staged="rounds",
         stages=(25, 50, 100, 200),
         seconds=lambda shape: 0.04 * shape.outputs + 3e-7 * shape.cells * shape.outputs,
+        presets=[
+            Preset(
+                rank=300,
+                settings={
+                    "learning_rate": 0.1,
+                    "max_leaf_nodes": 8,
+                    "min_samples_leaf": 10,
+                    "l2_regularization": 1.0,
+                    "max_features": 0.5,
+                },
+            )
+        ],
+        # No public API gives its trees, and it is 22 times slower with weights.
+        is_default=False,
     ),
 ]

@@ -7,9 +7,10 @@ from typing import Any
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from autoimb.learners.base import BuiltIn, Task, fit_weighted
+from autoimb.features.training_set import TrainingSet
+from autoimb.learners.base import BuiltIn, Preset, fit_weighted
 from autoimb.learners.projections import PROJECTIONS, oblique
-from autoimb.scoring.predictors import Model
+from autoimb.scoring.predictors import Predictor
 from autoimb.scoring.trees import Trees
 from autoimb.utils.arrays import Array
 
@@ -20,31 +21,32 @@ STEP, STEP_CELLS = 32, 100_000
 SHRINK = 0.03
 #: Bounds a model's size, however many rows there are.
 MAX_LEAVES = 1_000
-#: A wide table's splits each see at most about this many columns.
-MOST_COLUMNS = 60
+#: On a wide table, `colsample` is a share of this many columns.
+MAX_COLUMNS = 120
 
 
 def flatten(fitted: Sequence[Any], shares: Array) -> Trees:
     """The mean of fitted decision trees that each saw every class."""
     held = slice(1, None) if len(shares) == 2 else slice(None)
     values = [((1 - SHRINK) * tree.tree_.value[:, 0] + SHRINK * shares)[:, held] for tree in fitted]
-    return Trees.of([tree.tree_ for tree in fitted], values)
+    return Trees.mean_of([tree.tree_ for tree in fitted], values)
 
 
-def grow(forest: Any, task: Task, stages: Sequence[int]) -> Iterator[Sequence[Any]]:
+def grow(forest: Any, data: TrainingSet, stages: Sequence[int]) -> Iterator[Sequence[Any]]:
     """Add members to a warm-started ensemble in steps, and yield them at each stage."""
-    step, done = max(2, min(STEP, STEP * STEP_CELLS // task.X.size)), 0
+    step = max(2, min(STEP, STEP * STEP_CELLS // data.X.size))
+    n_done = 0
     for n_trees in stages:
-        while done < n_trees and not (done and task.stop()):
-            done = min(n_trees, done + step)
-            fit_weighted(forest.set_params(n_estimators=done), task)
+        while n_done < n_trees and not (n_done and data.should_stop()):
+            n_done = min(n_trees, n_done + step)
+            fit_weighted(forest.set_params(n_estimators=n_done), data)
         yield forest.estimators_
 
 
-def forest_settings(task: Task, colsample: float, min_samples_leaf: int) -> dict[str, Any]:
-    n_rows, n_columns = task.X.shape
+def forest_settings(data: TrainingSet, colsample: float, min_samples_leaf: int) -> dict[str, Any]:
+    n_rows, n_columns = data.X.shape
     return {
-        "max_features": max(1, round(colsample * min(n_columns, 2 * MOST_COLUMNS))),
+        "max_features": max(1, round(colsample * min(n_columns, MAX_COLUMNS))),
         "min_samples_leaf": min(min_samples_leaf, 1 + n_rows // 20),
         "max_leaf_nodes": MAX_LEAVES if n_rows > 10 * MAX_LEAVES else None,
         "criterion": "entropy",
@@ -52,25 +54,25 @@ def forest_settings(task: Task, colsample: float, min_samples_leaf: int) -> dict
 
 
 def fit_forest(
-    kind: Any, task: Task, stages: Sequence[int], colsample: float = 0.3, min_samples_leaf: int = 2
-) -> Iterator[Model]:
+    kind: Any, data: TrainingSet, stages: Sequence[int], colsample: float = 0.3, min_samples_leaf: int = 2
+) -> Iterator[Predictor]:
     forest = kind(
-        warm_start=True, random_state=task.seed, **forest_settings(task, colsample, min_samples_leaf)
+        warm_start=True, random_state=data.seed, **forest_settings(data, colsample, min_samples_leaf)
     )
-    for trees in grow(forest, task, stages):
-        yield flatten(trees, task.shares)
+    for trees in grow(forest, data, stages):
+        yield flatten(trees, data.shares)
 
 
 def fit_tree(
-    task: Task, _: Sequence[None], max_leaf_nodes: int = 8, min_samples_leaf: int = 5
-) -> Iterator[Model]:
+    data: TrainingSet, _: Sequence[None], max_leaf_nodes: int = 8, min_samples_leaf: int = 5
+) -> Iterator[Predictor]:
     tree = DecisionTreeClassifier(
         criterion="entropy",
         max_leaf_nodes=max_leaf_nodes,
-        min_samples_leaf=min(min_samples_leaf, 1 + len(task.y) // 20),
-        random_state=task.seed,
+        min_samples_leaf=min(min_samples_leaf, 1 + len(data.y) // 20),
+        random_state=data.seed,
     )
-    yield flatten([fit_weighted(tree, task)], task.shares)
+    yield flatten([fit_weighted(tree, data)], data.shares)
 
 
 FOREST_SPACE = {"colsample": (0.1, 0.9), "min_samples_leaf": (1, 30, "log")}
@@ -81,6 +83,7 @@ LEARNERS = [
         fit_tree,
         {"max_leaf_nodes": (3, 16, "log"), "min_samples_leaf": (3, 100, "log")},
         seconds=lambda shape: 0.002 + 3e-7 * shape.cells,
+        presets=[Preset(rank=240, settings={"max_leaf_nodes": 8, "min_samples_leaf": 5})],
     ),
     BuiltIn(
         "random_forest",
@@ -88,7 +91,8 @@ LEARNERS = [
         PROJECTIONS | FOREST_SPACE,
         staged="trees",
         stages=TREES,
-        seconds=lambda shape: 0.02 + 1.5e-6 * shape.rows * min(shape.columns, 2 * MOST_COLUMNS),
+        seconds=lambda shape: 0.02 + 1.5e-6 * shape.rows * min(shape.columns, MAX_COLUMNS),
+        presets=[Preset(rank=140, settings={"projections": 0, "colsample": 0.2, "min_samples_leaf": 3})],
     ),
     BuiltIn(
         "extra_trees",
@@ -96,6 +100,12 @@ LEARNERS = [
         PROJECTIONS | FOREST_SPACE,
         staged="trees",
         stages=TREES,
-        seconds=lambda shape: 0.015 + 6e-7 * shape.rows * min(shape.columns, 2 * MOST_COLUMNS),
+        seconds=lambda shape: 0.015 + 6e-7 * shape.rows * min(shape.columns, MAX_COLUMNS),
+        presets=[
+            Preset(rank=40, prior=0.15, settings={"projections": 0, "colsample": 0.3, "min_samples_leaf": 1}),
+            Preset(
+                rank=70, prior=0.15, settings={"projections": 24, "colsample": 0.2, "min_samples_leaf": 2}
+            ),
+        ],
     ),
 ]

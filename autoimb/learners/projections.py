@@ -1,6 +1,7 @@
-"""Oblique splits for trees: extra columns that each mix a few of the table's.
+"""Oblique splits for trees: extra features, each a linear combination of a few of the others.
 
-A tree needs many rare rows to follow a slanted boundary in steps. With the slant as a column, one split does.
+A tree needs many rare rows to follow a slanted boundary in steps. With the slant as a feature, it takes
+one split.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -10,49 +11,62 @@ from typing import Any
 
 import numpy as np
 
-from autoimb.learners.base import Task
-from autoimb.scoring.predictors import Model, Projected, with_projections
-from autoimb.utils.arrays import Array, divide, one_hot, spaced
+from autoimb.features.training_set import TrainingSet
+from autoimb.scoring.predictors import Predictor, Projected
+from autoimb.utils.arrays import Array, Matrix, divide, one_hot, spaced
 
 PROJECTIONS = {"projections": [0, 24, 48]}
-#: How many columns each projection mixes, in turn. All come from the `SIZES[-1]` most relevant.
+#: How many features each projection combines, in turn. All come from the `SIZES[-1]` most relevant. These
+#: constants were tuned on the benchmark's tables.
 SIZES = (2, 3, 4, 6, 10, 2, 64)
-#: Every so many, a projection points anywhere, for variety.
+#: One projection in this many has a random direction, for variety.
 RANDOM_EVERY = 4
 COVARIANCE_ROWS = 3_000
 
-Fit = Callable[..., Iterator[Model]]
+Fit = Callable[..., Iterator[Predictor]]
 
 
-def class_means(task: Task, X: Array) -> Array:
-    members = one_hot(task.y, task.n_classes).astype(np.float32)
+def class_means(data: TrainingSet, X: Array) -> Array:
+    members = one_hot(data.y, data.n_classes).astype(np.float32)
     return np.asarray(members / members.sum(axis=1, keepdims=True) @ X)
 
 
-def relevance(task: Task) -> Array:
-    """How much each column alone says about the class, from 0 to 1, by its mean and its spread in each."""
-    means = class_means(task, task.X)
-    variances = np.maximum(class_means(task, np.square(task.X)) - means**2, 0)
+def relevance(data: TrainingSet) -> Array:
+    """How much each feature alone says about the class, from 0 to 1.
+
+    It is the correlation ratio with the classes counted equally, plus a term for differences in spread.
+    """
+    means = class_means(data, data.X)
+    variances = np.maximum(class_means(data, np.square(data.X)) - means**2, 0)
     spread = variances.mean(axis=0) + means.var(axis=0)
     return np.sqrt(divide(means.var(axis=0) + np.sqrt(variances).var(axis=0), spread))
 
 
-def _directions(task: Task, n_projections: int) -> Array:
-    """Shrunken linear discriminants between two classes, each on a random few of the columns."""
-    rng, odds = np.random.default_rng(task.seed), relevance(task) + 0.05
+def _directions(data: TrainingSet, n_projections: int) -> Array:
+    """Shrunken Fisher discriminants between two classes, each on a random few of the features."""
+    rng = np.random.default_rng(data.seed)
+    odds = relevance(data) + 0.05
     best = np.argsort(-odds, kind="stable")[: SIZES[-1]]
-    X = task.X[:, best]
-    means, covariance = class_means(task, X), np.atleast_2d(np.cov(X[spaced(len(X), COVARIANCE_ROWS)].T))
-    directions = np.zeros((task.X.shape[1], n_projections))
+    X = data.X[:, best]
+    means = class_means(data, X)
+    covariance = np.atleast_2d(np.cov(X[spaced(len(X), COVARIANCE_ROWS)].T))
+    directions = np.zeros((data.X.shape[1], n_projections))
     for index in range(n_projections):
+        # Sampling without replacement, in proportion to the odds (Efraimidis and Spirakis 2006).
         chosen = np.argsort(rng.exponential(size=len(best)) / odds[best])[: SIZES[index % len(SIZES)]]
-        one, other = means[rng.permutation(task.n_classes)[:2]][:, chosen]
-        apart = one - other if (index + 1) % RANDOM_EVERY else rng.normal(size=len(chosen))
+        one, other = means[rng.permutation(data.n_classes)[:2]][:, chosen]
+        is_random = (index + 1) % RANDOM_EVERY == 0
+        difference = rng.normal(size=len(chosen)) if is_random else one - other
         among = covariance[np.ix_(chosen, chosen)]
         shrinkage = among.diagonal().mean() * 10 ** rng.uniform(-2.5, 0) + 1e-9
-        direction = np.linalg.solve(among + shrinkage * np.eye(len(chosen)), apart)
+        direction = np.linalg.solve(among + shrinkage * np.eye(len(chosen)), difference)
         directions[best[chosen], index] = direction / (np.abs(direction).max() + 1e-12)
     return directions
+
+
+def with_projections(X: Matrix, weights: Array) -> Matrix:
+    """The matrix that a `Projected` predictor trains on."""
+    return np.concatenate([X, X @ weights], axis=1, dtype=np.float32)
 
 
 def oblique(fit: Fit) -> Fit:
@@ -61,11 +75,11 @@ def oblique(fit: Fit) -> Fit:
 
 
 def _fit_projected(
-    fit: Fit, task: Task, stages: Sequence[Any], projections: int = 0, **settings: Any
-) -> Iterator[Model]:
+    fit: Fit, data: TrainingSet, stages: Sequence[Any], projections: int = 0, **settings: Any
+) -> Iterator[Predictor]:
     if not projections:
-        yield from fit(task, stages, **settings)
+        yield from fit(data, stages, **settings)
         return
-    weights = _directions(task, projections)
-    for model in fit(replace(task, X=with_projections(task.X, weights)), stages, **settings):
+    weights = _directions(data, projections)
+    for model in fit(replace(data, X=with_projections(data.X, weights)), stages, **settings):
         yield Projected(weights, model)

@@ -8,91 +8,96 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neural_network import MLPClassifier
 
-from autoimb.learners.base import BuiltIn, Task
+from autoimb.data.subsampling import subsample
+from autoimb.features.training_set import TrainingSet
+from autoimb.learners.base import BuiltIn, Preset
 from autoimb.learners.projections import relevance
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis, with_basis
-from autoimb.scoring.predictors import Model
+from autoimb.scoring.predictors import Predictor
 from autoimb.utils.arrays import Array, Matrix, spaced
 
 #: Rows enough to place knots and centres.
 SAMPLE_ROWS = 3_000
-MOST_RAMPS = 600
+#: On a wide table, only the most relevant features get a spline.
+MAX_RAMPS = 600
 #: A kernel's centre is the mean of this many distinct rows, so that it is no training row.
 CLUSTER_ROWS = 3
 #: Multiplications that a solver may do between two looks at the clock.
 WORK_PER_LOOK = 2e8
 MAX_ITERATIONS = 100
-#: The most cells of expanded columns to train on: 50 MB.
-MOST_CELLS = 12_000_000
+#: The most cells of expanded features to train on: 50 MB.
+MAX_CELLS = 12_000_000
 
 
-def _within_memory(task: Task, n_expanded: int) -> Task:
-    """The task with its larger classes thinned and reweighted, if its expansion would be too big."""
-    most = max(SAMPLE_ROWS, int(task.portion * MOST_CELLS / (task.X.shape[1] + n_expanded)))
-    if len(task.y) <= most or not n_expanded:
-        return task
-    rows = _evenly(task, most // min(task.n_classes, 4))
-    stands_for = np.bincount(task.y) / np.bincount(task.y[rows])
-    return replace(task, X=task.X[rows], y=task.y[rows], weight=task.weight[rows] * stands_for[task.y[rows]])
+def _within_memory(data: TrainingSet, n_expanded: int) -> TrainingSet:
+    """The rows with their larger classes subsampled and reweighted, if their expansion would be too big."""
+    limit = max(SAMPLE_ROWS, int(data.fraction * MAX_CELLS / (data.X.shape[1] + n_expanded)))
+    if len(data.y) <= limit or not n_expanded:
+        return data
+    quotas = np.full(data.n_classes, limit // min(data.n_classes, 4))
+    rows, stands_for = subsample(data.y, quotas, data.seed)
+    return replace(data.take(rows), weight=data.weight[rows] * stands_for)
 
 
-def _evenly(task: Task, most: int) -> Array:
-    """At most so many rows of each class."""
-    members = (np.flatnonzero(task.y == code) for code in range(task.n_classes))
-    return np.concatenate([rows[spaced(len(rows), most)] for rows in members])
-
-
-def _logistic_path(task: Task, features: Array, strengths: Sequence[float]) -> Iterator[tuple[Array, Array]]:
-    """Coefficients and intercepts for each inverse penalty, each solve starting from the last."""
+def _logistic_path(
+    data: TrainingSet, features: Matrix, inverse_penalties: Sequence[float]
+) -> Iterator[tuple[Array, Array]]:
+    """The regularisation path: coefficients and intercepts for each C, each solve starting from the last."""
     mean = features.mean(axis=0)
-    features, weight = features - mean, task.weight.astype(np.float32)
-    step = int(np.clip(WORK_PER_LOOK / (features.size * task.n_classes), 10, MAX_ITERATIONS))
-    # The solver's tolerance is on the mean loss, which is as small as the rare class is rare.
-    model = LogisticRegression(warm_start=True, max_iter=step, tol=2e-3 * task.shares.min())
-    for strength in strengths:
+    features = features - mean
+    weight = data.weight.astype(np.float32)
+    step = int(np.clip(WORK_PER_LOOK / (features.size * data.n_classes), 10, MAX_ITERATIONS))
+    # The solver's tolerance is on the mean loss, which shrinks with the rare class's share.
+    model = LogisticRegression(warm_start=True, max_iter=step, tol=2e-3 * data.shares.min())
+    for inverse_penalty in inverse_penalties:
         for _ in range(MAX_ITERATIONS // step):
-            model.set_params(C=strength / task.portion).fit(features, task.y, sample_weight=weight)
-            if model.n_iter_[0] < step or task.stop():
+            model.set_params(C=inverse_penalty / data.fraction).fit(features, data.y, sample_weight=weight)
+            if model.n_iter_[0] < step or data.should_stop():
                 break
         coef = model.coef_.T.astype(np.float64)
         yield coef, model.intercept_ - mean @ coef
 
 
-def fit_linear(task: Task, stages: Sequence[float]) -> Iterator[Model]:
-    for coef, intercept in _logistic_path(task, task.X, stages):
+def fit_linear(data: TrainingSet, stages: Sequence[float]) -> Iterator[Predictor]:
+    for coef, intercept in _logistic_path(data, data.X, stages):
         yield Network(None, [coef], [intercept])
 
 
-def _balanced_sample(task: Task) -> Matrix:
+def _balanced_sample(data: TrainingSet) -> Matrix:
     """Rows of every class in like numbers, as far as each has them."""
-    most = min(SAMPLE_ROWS // task.n_classes, max(200, 2 * np.bincount(task.y).min()))
-    return task.X.take(_evenly(task, most), axis=0)
+    size = min(SAMPLE_ROWS // data.n_classes, max(200, 2 * int(np.bincount(data.y).min())))
+    by_class = [np.flatnonzero(data.y == code) for code in range(data.n_classes)]
+    return data.X.take(np.concatenate([rows[spaced(len(rows), size)] for rows in by_class]), axis=0)
 
 
-def _ramps(task: Task, n_knots: int) -> SplineBasis:
-    sample = np.sort(_balanced_sample(task), axis=0)
+def _spline_basis(data: TrainingSet, n_knots: int) -> SplineBasis:
+    """Knots at the quantiles of a balanced sample, so that they resolve the rare class's range too."""
+    sample = np.sort(_balanced_sample(data), axis=0)
     knots = sample[np.linspace(0, len(sample) - 1, n_knots + 1).astype(int)].T
     widths = np.diff(knots, axis=1)
-    rises = widths > 1e-6
-    rises &= rises.sum(axis=1, keepdims=True) > 1  # A single ramp would repeat its column.
-    by_relevance = np.argsort(-relevance(task), kind="stable")
-    rises[by_relevance[np.cumsum(rises.sum(axis=1)[by_relevance]) > MOST_RAMPS]] = False
-    return SplineBasis(np.nonzero(rises)[0], knots[:, :-1][rises], 1 / widths[rises])
+    is_kept = widths > 1e-6
+    is_kept &= is_kept.sum(axis=1, keepdims=True) > 1  # A single ramp would repeat its feature.
+    by_relevance = np.argsort(-relevance(data), kind="stable")
+    n_ramps_so_far = np.cumsum(is_kept.sum(axis=1)[by_relevance])
+    is_kept[by_relevance[n_ramps_so_far > MAX_RAMPS]] = False
+    return SplineBasis(np.nonzero(is_kept)[0], knots[:, :-1][is_kept], 1 / widths[is_kept])
 
 
-def fit_spline(task: Task, stages: Sequence[float], knots: int = 6) -> Iterator[Model]:
-    ramps = _ramps(task, knots)
-    task = _within_memory(task, len(ramps.columns))
-    for coef, intercept in _logistic_path(task, with_basis(task.X, ramps), stages):
-        yield Network(ramps, [coef], [intercept])
+def fit_spline(data: TrainingSet, stages: Sequence[float], knots: int = 6) -> Iterator[Predictor]:
+    basis = _spline_basis(data, knots)
+    data = _within_memory(data, len(basis))
+    for coef, intercept in _logistic_path(data, with_basis(data.X, basis), stages):
+        yield Network(basis, [coef], [intercept])
 
 
-def _bumps(task: Task, n_centres: int, gamma: float, focus: float) -> RBFBasis:
-    rng = np.random.default_rng(task.seed)
-    stretch = (relevance(task) + 0.02) ** focus
-    sample = _balanced_sample(task)
+def _rbf_basis(data: TrainingSet, n_centres: int, gamma: float, focus: float) -> RBFBasis:
+    """Each feature is stretched by its relevance to the power `focus`, to a total variance of `gamma`."""
+    rng = np.random.default_rng(data.seed)
+    sample = _balanced_sample(data)
+    stretch = (relevance(data) + 0.02) ** focus
     stretch = (stretch * np.sqrt(gamma / (sample.var(axis=0) @ stretch**2 + 1e-9))).astype(np.float32)
-    sample = sample[np.unique(sample @ rng.random(len(stretch)), return_index=True)[1]] * stretch
+    distinct = np.unique(sample @ rng.random(len(stretch)), return_index=True)[1]
+    sample = sample[distinct] * stretch
     seeds = sample[rng.permutation(len(sample))[:n_centres]]
     size = min(CLUSTER_ROWS, len(sample))
     nearest = np.argpartition(euclidean_distances(seeds, sample, squared=True), size - 1, axis=1)[:, :size]
@@ -100,56 +105,64 @@ def _bumps(task: Task, n_centres: int, gamma: float, focus: float) -> RBFBasis:
 
 
 def fit_kernel(
-    task: Task, stages: Sequence[float], centres: int = 150, gamma: float = 1.0, focus: float = 0.5
-) -> Iterator[Model]:
-    """Kernel logistic regression by the Nystroem method, beside a lightly weighted linear part."""
-    bumps, task = _bumps(task, centres, gamma, focus), _within_memory(task, centres)
-    eigenvalues, vectors = np.linalg.eigh(bumps.expand(bumps.centres.T / bumps.stretch).astype(np.float64))
-    kept = eigenvalues > 1e-3
-    whiten = (vectors[:, kept] / np.sqrt(eigenvalues[kept])).astype(np.float32)
-    linear = bumps.stretch / np.float32(4 * np.sqrt(gamma))
-    path = _logistic_path(task, np.hstack([task.X * linear, bumps.expand(task.X) @ whiten]), stages)
-    for coef, intercept in path:
-        weights = np.vstack([coef[: len(linear)] * linear[:, None], whiten @ coef[len(linear) :]])
-        yield Network(bumps, [weights], [intercept])
+    data: TrainingSet, stages: Sequence[float], centres: int = 150, gamma: float = 1.0, focus: float = 0.5
+) -> Iterator[Predictor]:
+    """Kernel logistic regression by the Nystroem method (Williams and Seeger 2001), plus a linear part."""
+    basis = _rbf_basis(data, centres, gamma, focus)
+    data = _within_memory(data, centres)
+    n_features = data.X.shape[1]
+
+    def similarities(X: Matrix) -> Matrix:
+        return with_basis(X, basis)[:, n_features:]
+
+    # Whitening by the centres' own kernel matrix makes the L2 penalty that of the kernel's norm.
+    eigenvalues, vectors = np.linalg.eigh(similarities(basis.centres.T / basis.stretch).astype(np.float64))
+    is_kept = eigenvalues > 1e-3
+    whiten = (vectors[:, is_kept] / np.sqrt(eigenvalues[is_kept])).astype(np.float32)
+    linear_scale = basis.stretch / np.float32(4 * np.sqrt(gamma))
+    features = np.hstack([data.X * linear_scale, similarities(data.X) @ whiten])
+    for coef, intercept in _logistic_path(data, features, stages):
+        weights = np.vstack([coef[:n_features] * linear_scale[:, None], whiten @ coef[n_features:]])
+        yield Network(basis, [weights], [intercept])
 
 
 def fit_mlp(
-    task: Task,
+    data: TrainingSet,
     stages: Sequence[int],
     width: int = 64,
     layers: int = 1,
     alpha: float = 0.01,
     learning_rate: float = 0.005,
     knots: int = 0,
-) -> Iterator[Model]:
-    ramps = _ramps(task, knots) if knots else None
-    task = _within_memory(task, len(ramps.columns) if ramps else 0)
-    features = with_basis(task.X, ramps)
+) -> Iterator[Predictor]:
+    basis = _spline_basis(data, knots) if knots else None
+    data = _within_memory(data, 0 if basis is None else len(basis))
+    features = with_basis(data.X, basis)
     mean = features.mean(axis=0)
-    features, weight = features - mean, task.weight.astype(np.float32)
+    features = features - mean
+    weight = data.weight.astype(np.float32)
+    # About 12 steps an epoch, in the folds and in the refit alike.
+    batch_size = 1 + int(np.clip(len(features) / 12, 160 * data.fraction, 640 * data.fraction))
     model = MLPClassifier(
         (width,) * layers,
         alpha=alpha,
-        batch_size=min(
-            len(features), 1 + int(np.clip(len(features) / 12, 160 * task.portion, 640 * task.portion))
-        ),
+        batch_size=min(len(features), batch_size),
         learning_rate_init=learning_rate,
-        random_state=np.random.RandomState(task.seed),
+        random_state=np.random.RandomState(data.seed),
     )
-    done, average = 0, None
+    n_epochs = 0
+    average: list[Array] = []
     for epochs in stages:
-        while done < epochs and not (done and task.stop()):
-            model.partial_fit(features, task.y, sample_weight=weight, classes=np.arange(task.n_classes))
-            done += 1
-            # A running mean of the weights does what a falling learning rate would, at any stage.
-            now = [part.astype(np.float64) for part in model.coefs_ + model.intercepts_]
-            average = [
-                old + (new - old) * 4 / (done + 3) for old, new in zip(average or now, now, strict=True)
-            ]
-        assert average is not None
+        while n_epochs < epochs and not (n_epochs and data.should_stop()):
+            model.partial_fit(features, data.y, sample_weight=weight, classes=np.arange(data.n_classes))
+            n_epochs += 1
+            # Polynomial-decay averaging (Shamir and Zhang 2013) does what a falling learning rate would, and
+            # is valid at every stage.
+            latest = [part.astype(np.float64) for part in model.coefs_ + model.intercepts_]
+            pairs = zip(average or latest, latest, strict=True)
+            average = [old + (new - old) * 4 / (n_epochs + 3) for old, new in pairs]
         weights, biases = average[: layers + 1], average[layers + 1 :]
-        yield Network(ramps, weights, [biases[0] - mean @ weights[0], *biases[1:]])
+        yield Network(basis, weights, [biases[0] - mean @ weights[0], *biases[1:]])
 
 
 LEARNERS = [
@@ -159,6 +172,7 @@ LEARNERS = [
         staged="C",
         stages=(0.01, 0.05, 0.25, 1.5, 10.0, 100.0),
         seconds=lambda shape: 0.003 + 5e-9 * shape.cells * shape.outputs,
+        presets=[Preset(rank=0)],
     ),
     BuiltIn(
         "spline",
@@ -167,6 +181,7 @@ LEARNERS = [
         staged="C",
         stages=(0.01, 0.04, 0.15, 0.6, 2.5, 10.0),
         seconds=lambda shape: 0.004 + 3e-8 * shape.cells * shape.outputs,
+        presets=[Preset(rank=50, settings={"knots": 6})],
     ),
     BuiltIn(
         "kernel",
@@ -175,6 +190,11 @@ LEARNERS = [
         staged="C",
         stages=(0.3, 1.5, 7.0, 30.0, 150.0),
         seconds=lambda shape: 0.01 + 1e-8 * shape.rows * (shape.columns + 200) * shape.outputs,
+        presets=[
+            Preset(rank=20, prior=0.1, settings={"centres": 150, "gamma": 1.0, "focus": 0.5}),
+            Preset(rank=80, settings={"centres": 300, "gamma": 3.0, "focus": 0.5}),
+            Preset(rank=180, settings={"centres": 400, "gamma": 1.5, "focus": 0.0}),
+        ],
     ),
     BuiltIn(
         "mlp",
@@ -189,5 +209,16 @@ LEARNERS = [
         staged="epochs",
         stages=(6, 10, 16, 26, 42, 68, 110),
         seconds=lambda shape: 0.02 + 6e-8 * shape.rows * (shape.columns + 100),
+        presets=[
+            Preset(
+                rank=100,
+                prior=0.1,
+                settings={"width": 64, "layers": 1, "alpha": 0.3, "learning_rate": 0.005, "knots": 4},
+            ),
+            Preset(
+                rank=170,
+                settings={"width": 128, "layers": 2, "alpha": 0.05, "learning_rate": 0.004, "knots": 0},
+            ),
+        ],
     ),
 ]

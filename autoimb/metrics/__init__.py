@@ -4,10 +4,8 @@ import json
 import re
 from collections.abc import Callable
 
-from sklearn.metrics import get_scorer, get_scorer_names
-
 from autoimb.errors import InputError, unknown
-from autoimb.metrics.base import Metric
+from autoimb.metrics.base import Metric, MetricLike
 from autoimb.metrics.constrained import (
     PrecisionAtRecall,
     RecallAtAlerts,
@@ -44,6 +42,7 @@ __all__ = [
 ]
 
 _PLAIN = F1, F2, F1Macro, AveragePrecision, RocAuc, BalancedAccuracy, MCC, GMean, Kappa, LogLoss, Brier
+#: Those that take no number.
 PLAIN: dict[str, Metric] = {kind().name: kind() for kind in _PLAIN}
 #: Those written as name=number.
 _WITH_NUMBER: dict[str, Callable[[float], Metric]] = {"fbeta": FBeta} | {
@@ -58,8 +57,19 @@ _REFUSED = {
 _COST = re.compile(r"(fp|fn)\s*=(.+?),\s*(fp|fn)\s*=(.+)", re.IGNORECASE)
 
 
-def get_metric(metric: object) -> Metric:
-    """The metric that a name, a metric object or a scikit-learn scorer stands for."""
+def get_metric(metric: MetricLike) -> Metric:
+    """Find the metric that a name or a scorer stands for.
+
+    Parameters
+    ----------
+    metric : str, Metric or scorer
+        A name such as `"f1"` or `"recall@precision=0.9"`, a metric, or a scikit-learn scorer or its name.
+
+    Returns
+    -------
+    Metric
+        The metric.
+    """
     if isinstance(metric, Metric):
         return metric
     if isinstance(metric, str):
@@ -83,6 +93,8 @@ def _parse(text: str) -> Metric:
         return _WITH_NUMBER[name](value)
     if name in PLAIN and not number:
         return PLAIN[name]
+    from sklearn.metrics import get_scorer, get_scorer_names  # Slow to import, and rarely needed.
+
     if text in get_scorer_names():
         return Scorer(text, get_scorer(text))
     raise unknown("metric", text, [*PLAIN, *(f"{name}=0.5" for name in _WITH_NUMBER), "cost:fp=1,fn=20"])

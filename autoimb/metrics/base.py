@@ -1,13 +1,19 @@
-"""What a metric is, and the counts that most are made of."""
+"""What a metric is: how it is measured, which decision rule suits it, and how it is put in words."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Callable, Mapping
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
+from autoimb.metrics.counts import Counts, thresholds
 from autoimb.metrics.predictions import Predictions
-from autoimb.utils.arrays import Array, divide, one_hot
+from autoimb.metrics.rules import DecisionWeights, Rule, Threshold
+from autoimb.metrics.tuning import tune_rule
+from autoimb.utils.arrays import Array
+
+#: Thresholds to try for a metric that can only be measured one rule at a time.
+GRID_SIZE = 24
 
 
 class Metric(ABC):
@@ -18,23 +24,28 @@ class Metric(ABC):
     bounds: ClassVar[tuple[float, float]] = (0.0, 1.0)
     #: Whether it judges decisions, and not probabilities.
     uses_decisions: ClassVar[bool] = True
+    #: Whether it can fairly judge decisions that were not tuned for it, even in an exported model.
+    judges_any_rule: ClassVar[bool] = True
+    #: Whether it has no meaning on rows of one class.
+    needs_two_classes: ClassVar[bool] = False
+    #: Whether it is the mean of what each decision costs.
+    is_cost: ClassVar[bool] = False
+    #: Draws of the bootstrap for its interval.
+    n_draws: ClassVar[int] = 100
 
     @property
     @abstractmethod
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """Its name, as `get_metric` takes it."""
 
-    @abstractmethod
-    def measure(self, sample: Predictions, decisions: Array, weights: Array) -> Array:
-        """The metric under each row of `weights`, which has the shape (weightings, rows)."""
-
-    def value(self, sample: Predictions, decisions: Array) -> float:
-        return float(self.measure(sample, decisions, sample.weight[None])[0])
-
-    def check(self, classes: Array) -> None:  # noqa: B027
-        """Raise an `InputError` if the metric does not suit these classes."""
+    @property
+    def title(self) -> str:
+        """Its name in a sentence."""
+        return self.name.replace("_", " ")
 
     @property
     def sign(self) -> int:
+        """1 if more is better, else -1."""
         return 1 if self.greater_is_better else -1
 
     @property
@@ -42,54 +53,200 @@ class Metric(ABC):
         """The columns of the user's rows that it needs."""
         return []
 
+    @property
+    def is_measurable(self) -> bool:
+        """False for what is left of a scorer in an exported model."""
+        return True
+
+    @abstractmethod
+    def measure(self, predictions: Predictions, decisions: Array, weights: Array) -> Array:
+        """Measure the metric under several weightings of the rows at once, as a bootstrap needs.
+
+        Parameters
+        ----------
+        predictions : Predictions
+            The rows' class codes `y`, and their probabilities `proba` of shape (classes, rows).
+        decisions : ndarray of shape (rows,)
+            The class code that each row was given.
+        weights : ndarray of shape (weightings, rows)
+            The rows' weights.
+
+        Returns
+        -------
+        ndarray of shape (weightings,)
+            The metric under each.
+        """
+
+    def value(self, predictions: Predictions, decisions: Array) -> float:
+        """Measure the metric under the rows' own weights.
+
+        Parameters
+        ----------
+        predictions : Predictions
+            The rows.
+        decisions : ndarray of shape (rows,)
+            The class code that each row was given.
+
+        Returns
+        -------
+        float
+            The metric.
+        """
+        return float(self.measure(predictions, decisions, predictions.weight[None])[0])
+
+    def losses(self, predictions: Predictions, decisions: Array) -> Array:
+        """Give each row's own loss. Only a metric that is a mean over the rows has one.
+
+        Parameters
+        ----------
+        predictions : Predictions
+            The rows.
+        decisions : ndarray of shape (rows,)
+            The class code that each row was given.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The losses.
+        """
+        raise NotImplementedError(f"{self.name} is no mean over the rows")
+
+    def choose_rule(self, predictions: Predictions) -> Rule:
+        """Choose the decision rule that is best for the metric.
+
+        A metric of probabilities gets the rule that is best for F1.
+
+        Parameters
+        ----------
+        predictions : Predictions
+            Calibrated out-of-fold predictions.
+
+        Returns
+        -------
+        Rule
+            The rule.
+        """
+        for_f1 = tune_rule(lambda counts: counts.rare_or_macro(counts.f_beta(1)), predictions)
+        if not self.uses_decisions:
+            return for_f1
+        # The first wins ties, as when a scorer ignores decisions.
+        rules = [for_f1, *_grid_of_rules(predictions)]
+        return max(rules, key=lambda rule: self.sign * self.value(predictions, rule.apply(predictions)))
+
+    def baselines(self, predictions: Predictions) -> dict[str, float]:
+        """Measure the best that can be had without looking at a row.
+
+        Parameters
+        ----------
+        predictions : Predictions
+            The rows. Their probabilities are ignored.
+
+        Returns
+        -------
+        dict
+            The metric, by how such a model would decide.
+        """
+        codes = range(predictions.n_classes if self.uses_decisions else 1)
+        values = [self._value_of_always(code, predictions) for code in codes]
+        return {"no skill": max(values) if self.greater_is_better else min(values)}
+
+    def check(self, classes: Array) -> None:  # noqa: B027
+        """Raise an `InputError` if the metric does not suit the target.
+
+        Parameters
+        ----------
+        classes : ndarray
+            The target's labels.
+        """
+
+    def constraint_holds(self, rates: Mapping[str, float]) -> bool | None:
+        """Tell whether some rates keep the metric's constraint.
+
+        Parameters
+        ----------
+        rates : dict
+            Precision, recall, specificity, fpr and alerts, by those names.
+
+        Returns
+        -------
+        bool or None
+            None if it has no constraint.
+        """
+        return None
+
+    def cautions(self, rule: Rule, rates: Mapping[str, float]) -> list[str]:
+        """Say what a reader must know before any figure.
+
+        Parameters
+        ----------
+        rule : Rule
+            The rule that was chosen for the metric.
+        rates : dict
+            Its precision, recall, specificity, fpr and alerts in validation.
+
+        Returns
+        -------
+        list of str
+            The warnings, which are usually none.
+        """
+        return []
+
+    def exported(self) -> "Metric":
+        """Give the part of the metric that a model file keeps.
+
+        Returns
+        -------
+        Metric
+            Usually the metric itself.
+        """
+        return self
+
+    def _value_of_always(self, code: int, predictions: Predictions) -> float:
+        """The metric of a model that gives every row the class shares, and this decision."""
+        blind = predictions.scored(np.repeat(predictions.shares[:, None], len(predictions), axis=1))
+        return self.value(blind, np.full(len(blind), code))
+
     def __str__(self) -> str:
         return self.name
 
 
-@dataclass(frozen=True)
-class Counts:
-    """Weighted rows of each class (first axis): rightly predicted, in truth, and predicted."""
-
-    hits: Array
-    actual: Array
-    predicted: Array
-    rare: int
-
-    @classmethod
-    def of(cls, sample: Predictions, decisions: Array, weights: Array) -> "Counts":
-        truth, chosen = one_hot(sample.y, sample.n_classes), one_hot(decisions, sample.n_classes)
-        hits, actual, predicted = (rows @ weights.T for rows in (truth & chosen, truth, chosen))
-        return cls(hits, actual, predicted, sample.rare)
-
-    @classmethod
-    def of_alerts(cls, caught: Array, false_alarms: Array, rare: float, others: float) -> "Counts":
-        """Two classes, at each of many thresholds."""
-        alerts = caught + false_alarms
-        hits, predicted = (
-            np.array([others - false_alarms, caught]),
-            np.array([rare + others - alerts, alerts]),
-        )
-        return cls(hits, np.array([[others], [rare]]), predicted, 1)
-
-    @property
-    def total(self) -> Array:
-        return np.asarray(self.actual.sum(axis=0))
-
-    def macro(self, per_class: Array, among: Array) -> Array:
-        return divide((per_class * among).sum(axis=0), among.sum(axis=0))
-
-    def focus(self, per_class: Array) -> Array:
-        """The rare class's figure, or of several classes the mean over those that occur."""
-        if len(per_class) == 2:
-            return np.asarray(per_class[self.rare])
-        return self.macro(per_class, self.actual + self.predicted > 0)
+#: A metric's name, a metric, or a scikit-learn scorer.
+MetricLike: TypeAlias = str | Metric | Callable[..., float]
 
 
 class CountMetric(Metric):
     """A metric of the confusion matrix, whose best threshold can be solved for exactly."""
 
     @abstractmethod
-    def of_counts(self, counts: Counts) -> Array: ...
+    def of_counts(self, counts: Counts) -> Array:
+        """The metric for each confusion matrix."""
 
-    def measure(self, sample: Predictions, decisions: Array, weights: Array) -> Array:
-        return self.of_counts(Counts.of(sample, decisions, weights))
+    def measure(self, predictions: Predictions, decisions: Array, weights: Array) -> Array:
+        return self.of_counts(Counts.of(predictions, decisions, weights))
+
+    def choose_rule(self, predictions: Predictions) -> Rule:
+        return tune_rule(self.of_counts, predictions)
+
+    def baselines(self, predictions: Predictions) -> dict[str, float]:
+        if not predictions.is_binary:
+            return super().baselines(predictions)
+        # Flag the best share of the rows at random.
+        share, flagged = float(predictions.shares[predictions.rare]), np.linspace(0, 1, 10_001)
+        counts = Counts.of_alerts(flagged * share, flagged * (1 - share), share, 1 - share)
+        values = np.where(self._is_allowed(counts), self.of_counts(counts), 0)
+        return {"no skill": round(float(values.max()), 12)}
+
+    def _is_allowed(self, counts: Counts) -> Array | bool:
+        """Whether each confusion matrix keeps the metric's constraint, if it has one."""
+        return True
+
+
+def _grid_of_rules(predictions: Predictions) -> list[Rule]:
+    """Thresholds at quantiles of the risk, or for several classes, powers of their inverse shares."""
+    if not predictions.is_binary:
+        shares = np.maximum(predictions.shares, 1e-6)
+        return [DecisionWeights(shares**-power) for power in np.linspace(0, 1.25, GRID_SIZE // 4)]
+    flagged = predictions.totals_by_threshold(predictions.rare, predictions.weight) / predictions.weight.sum()
+    fewest = max(flagged[0], predictions.shares[predictions.rare] / 20)
+    positions = np.unique(np.searchsorted(flagged[:-1], np.geomspace(fewest, 1, GRID_SIZE)))
+    return [Threshold(float(value)) for value in thresholds(predictions)[positions]]

@@ -1,6 +1,7 @@
 """The mean cost of the decisions."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -9,6 +10,7 @@ import numpy as np
 
 from autoimb.errors import InputError
 from autoimb.metrics.predictions import Predictions
+from autoimb.metrics.rules import Rule, Threshold
 from autoimb.metrics.scored import Loss
 from autoimb.utils.arrays import Array, Proba
 
@@ -29,6 +31,8 @@ class Cost(Loss):
     fp: float | str = 1.0
     fn: float | str = 1.0
     matrix: Sequence[Sequence[float]] | None = None
+    title = "cost per row"
+    is_cost = True
 
     def __post_init__(self) -> None:
         if self.matrix is not None:
@@ -42,9 +46,8 @@ class Cost(Loss):
     @property
     def name(self) -> str:
         if self.matrix is not None:
-            return "cost:" + json.dumps(self.matrix, separators=(",", ":")).replace(".0,", ",").replace(
-                ".0]", "]"
-            )
+            matrix = json.dumps(self.matrix, separators=(",", ":"))
+            return "cost:" + re.sub(r"\.0\b", "", matrix)
         fp, fn = (cost if isinstance(cost, str) else f"{cost:g}" for cost in (self.fp, self.fn))
         return f"cost:fp={fp},fn={fn}"
 
@@ -60,17 +63,66 @@ class Cost(Loss):
                 "cost:[[0,1,1],[5,0,1],[20,5,0]]."
             )
 
+    def choose_rule(self, predictions: Predictions) -> Rule:
+        """The Bayes decision (Elkan 2001). Calibrated probabilities leave nothing to tune."""
+        if self.columns or not predictions.is_binary:
+            return LeastCost(self)
+        rare, other = predictions.rare, 1 - predictions.rare
+        paid = self.expected(np.eye(2), rare, {})  # By decision (rows) and true class (columns).
+        false_alarm = paid[rare, other] - paid[other, other]
+        miss = paid[other, rare] - paid[rare, rare]
+        if min(false_alarm, miss) <= 0:
+            return LeastCost(self)
+        return Threshold(float(false_alarm / (false_alarm + miss)))
+
+    def baselines(self, predictions: Predictions) -> dict[str, float]:
+        if not predictions.is_binary:
+            return super().baselines(predictions)
+        return {
+            "flagging nobody": self._value_of_always(1 - predictions.rare, predictions),
+            "flagging everybody": self._value_of_always(predictions.rare, predictions),
+        }
+
     def expected(self, proba: Proba, rare: int, costs: Mapping[str, Array]) -> Array:
-        """The expected cost of each decision (first axis) for each row."""
+        """Work out the expected cost of each decision.
+
+        Parameters
+        ----------
+        proba : ndarray of shape (classes, rows)
+            Calibrated probabilities.
+        rare : int
+            The position of the rare class.
+        costs : dict
+            The rows' values in each of `columns`.
+
+        Returns
+        -------
+        ndarray of shape (classes, rows)
+            What predicting each class would cost for each row.
+        """
         if self.matrix is not None:
             return np.asarray(np.transpose(self.matrix) @ proba)
         fp, fn = (costs[cost] if isinstance(cost, str) else cost for cost in (self.fp, self.fn))
         of_passing, of_flagging = fn * proba[rare], fp * proba[1 - rare]
         return np.array([of_passing, of_flagging] if rare else [of_flagging, of_passing])
 
-    def losses(self, sample: Predictions, decisions: Array) -> Array:
-        truth = np.eye(sample.n_classes)[:, sample.y]
-        return np.asarray(self.expected(truth, sample.rare, sample.costs)[decisions, np.arange(len(sample))])
+    def losses(self, predictions: Predictions, decisions: Array) -> Array:
+        truth = np.eye(predictions.n_classes)[:, predictions.y]
+        paid = self.expected(truth, predictions.rare, predictions.costs)
+        return np.asarray(paid[decisions, np.arange(len(predictions))])
+
+
+@dataclass(frozen=True)
+class LeastCost(Rule):
+    """Choose the class with the least expected cost for that row."""
+
+    cost: Cost
+
+    def decide(self, proba: Proba, rare: int, costs: Mapping[str, Array]) -> Array:
+        return np.asarray(self.cost.expected(proba, rare, costs).argmin(axis=0))
+
+    def describe(self, class_names: Sequence[str], rare: int) -> str:
+        return "the class with the least expected cost for each row"
 
 
 def _checked_matrix(matrix: object) -> tuple[tuple[float, ...], ...]:

@@ -5,13 +5,20 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from autoimb.errors import InputError
-from autoimb.metrics.base import CountMetric, Counts
+from autoimb.metrics.base import CountMetric
+from autoimb.metrics.counts import Counts, macro_mean
 from autoimb.utils.arrays import Array, divide
 
 
 @dataclass(frozen=True)
 class FBeta(CountMetric):
-    """The harmonic mean of precision and recall, with recall `beta` times as important."""
+    """The harmonic mean of precision and recall, with recall `beta` times as important.
+
+    Parameters
+    ----------
+    beta : float
+        Above 0.
+    """
 
     beta: float
 
@@ -23,11 +30,12 @@ class FBeta(CountMetric):
     def name(self) -> str:
         return f"f{self.beta:g}" if self.beta in (1, 2) else f"fbeta={self.beta:g}"
 
-    def per_class(self, counts: Counts) -> Array:
-        return divide((1 + self.beta**2) * counts.hits, self.beta**2 * counts.actual + counts.predicted)
+    @property
+    def title(self) -> str:
+        return f"F{self.beta:g}"
 
     def of_counts(self, counts: Counts) -> Array:
-        return counts.focus(self.per_class(counts))
+        return counts.rare_or_macro(counts.f_beta(self.beta))
 
 
 @dataclass(frozen=True)
@@ -49,9 +57,10 @@ class F1Macro(CountMetric):
     """The mean of every class's F1."""
 
     name = "f1_macro"
+    title = "macro F1"
 
     def of_counts(self, counts: Counts) -> Array:
-        return counts.macro(F1().per_class(counts), counts.actual + counts.predicted > 0)
+        return macro_mean(counts.f_beta(1), counts.occurs)
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,7 @@ class BalancedAccuracy(CountMetric):
     name = "balanced_accuracy"
 
     def of_counts(self, counts: Counts) -> Array:
-        return counts.macro(divide(counts.hits, counts.actual), counts.actual > 0)
+        return macro_mean(divide(counts.hits, counts.actual), counts.actual > 0)
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,7 @@ class GMean(CountMetric):
     """The geometric mean of every class's recall."""
 
     name = "g_mean"
+    title = "G-mean"
 
     def of_counts(self, counts: Counts) -> Array:
         present = counts.actual > 0
@@ -78,9 +88,9 @@ class GMean(CountMetric):
 
 def _agreement(counts: Counts) -> tuple[Array, Array]:
     """The share of rows predicted rightly, and the share that chance would get right."""
-    return counts.hits.sum(axis=0) / counts.total, (counts.actual * counts.predicted).sum(
-        axis=0
-    ) / counts.total**2
+    observed = counts.hits.sum(axis=0) / counts.total
+    by_chance = (counts.actual * counts.predicted).sum(axis=0) / counts.total**2
+    return observed, by_chance
 
 
 @dataclass(frozen=True)
@@ -88,13 +98,14 @@ class MCC(CountMetric):
     """Matthews' correlation between the decisions and the truth."""
 
     name = "mcc"
+    title = "MCC"
     bounds = (-1.0, 1.0)
 
     def of_counts(self, counts: Counts) -> Array:
-        found, by_chance = _agreement(counts)
+        observed, by_chance = _agreement(counts)
         spreads = [1 - ((rows / counts.total) ** 2).sum(axis=0) for rows in (counts.actual, counts.predicted)]
         product = spreads[0] * spreads[1]
-        return divide(found - by_chance, np.sqrt(np.where(product > 1e-14, product, 0)))
+        return divide(observed - by_chance, np.sqrt(np.where(product > 1e-14, product, 0)))
 
 
 @dataclass(frozen=True)
@@ -105,30 +116,8 @@ class Kappa(CountMetric):
     bounds = (-1.0, 1.0)
 
     def of_counts(self, counts: Counts) -> Array:
-        found, by_chance = _agreement(counts)
-        return divide(found - by_chance, 1 - by_chance)
-
-
-#: Each rate as the cells of the confusion matrix that it counts, and those that it is taken against.
-RATES = {
-    "precision": (("tp",), ("fp",)),
-    "recall": (("tp",), ("fn",)),
-    "specificity": (("tn",), ("fp",)),
-    "fpr": (("fp",), ("tn",)),
-    "alerts": (("tp", "fp"), ("fn", "tn")),
-}
-
-
-def cells(counts: Counts) -> dict[str, Array]:
-    """For each class against the rest: true and false positives and negatives."""
-    false_alarms = counts.predicted - counts.hits
-    others = counts.total - counts.actual
-    return {
-        "tp": counts.hits,
-        "fp": false_alarms,
-        "fn": counts.actual - counts.hits,
-        "tn": others - false_alarms,
-    }
+        observed, by_chance = _agreement(counts)
+        return divide(observed - by_chance, 1 - by_chance)
 
 
 @dataclass(frozen=True)
@@ -142,6 +131,4 @@ class Rate(CountMetric):
         return self.kind
 
     def of_counts(self, counts: Counts) -> Array:
-        found = cells(counts)
-        counted, rest = (sum(found[cell] for cell in side) for side in RATES[self.kind])
-        return counts.focus(divide(counted, counted + rest))
+        return counts.rate(self.kind)

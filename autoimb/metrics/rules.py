@@ -1,28 +1,58 @@
 """Decision rules: from calibrated probabilities to class codes."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from autoimb.metrics.cost import Cost
+from autoimb.metrics.predictions import Predictions
 from autoimb.utils.arrays import Array, Proba
+from autoimb.utils.text import MAX_CLASSES_SHOWN, figure
+
+
+class Rule(ABC):
+    #: For a constrained metric, whether validation could meet the constraint.
+    met: bool | None = None
+
+    @property
+    def threshold(self) -> float | None:
+        """The least risk that is flagged, if that is all there is to the rule."""
+        return None
+
+    @abstractmethod
+    def decide(self, proba: Proba, rare: int, costs: Mapping[str, Array]) -> Array:
+        """Each row's class code. `costs` holds the rows' values in the columns that a cost names."""
+
+    @abstractmethod
+    def describe(self, class_names: Sequence[str], rare: int) -> str:
+        """The rule in words."""
+
+    def apply(self, predictions: Predictions) -> Array:
+        return self.decide(predictions.proba, predictions.rare, predictions.costs)
 
 
 @dataclass(frozen=True)
-class Threshold:
+class Threshold(Rule):
     """Flag the rows whose risk is at least `value`."""
 
     value: float
-    #: For a constrained metric, whether validation could meet the constraint.
     met: bool | None = None
+
+    @property
+    def threshold(self) -> float:
+        return self.value
 
     def decide(self, proba: Proba, rare: int, costs: Mapping[str, Array]) -> Array:
         return np.where(proba[rare] >= self.value, rare, 1 - rare)
 
+    def describe(self, class_names: Sequence[str], rare: int) -> str:
+        rule = f"{class_names[rare]!r} at a probability of {figure(self.value)} or more"
+        return f"{rule}; the constraint is met" if self.met else rule
+
 
 @dataclass(frozen=True)
-class DecisionWeights:
+class DecisionWeights(Rule):
     """Choose the class with the largest probability times its weight."""
 
     weights: Array
@@ -30,19 +60,8 @@ class DecisionWeights:
     def decide(self, proba: Proba, rare: int, costs: Mapping[str, Array]) -> Array:
         return np.asarray((proba * self.weights[:, None]).argmax(axis=0))
 
-
-@dataclass(frozen=True)
-class LeastCost:
-    """Choose the class with the least expected cost for that row."""
-
-    cost: Cost
-
-    def decide(self, proba: Proba, rare: int, costs: Mapping[str, Array]) -> Array:
-        return np.asarray(self.cost.expected(proba, rare, costs).argmin(axis=0))
-
-
-Rule = Threshold | DecisionWeights | LeastCost
-
-
-def threshold_of(rule: Rule) -> float | None:
-    return rule.value if isinstance(rule, Threshold) else None
+    def describe(self, class_names: Sequence[str], rare: int) -> str:
+        shown = [f"{name!r} {weight:.2g}" for name, weight in zip(class_names, self.weights, strict=True)]
+        if len(shown) > MAX_CLASSES_SHOWN:
+            shown = [*shown[:MAX_CLASSES_SHOWN], "..."]
+        return f"the most probable class after weights: {', '.join(shown)}"

@@ -14,15 +14,17 @@ class _Ranking(Metric):
     """Judges the order of the rows: for the rare class, or as a mean over each class against the rest."""
 
     uses_decisions = False
+    needs_two_classes = True
 
     @abstractmethod
-    def of_curve(self, caught: Array, false_alarms: Array) -> Array: ...
+    def of_curve(self, caught: Array, false_alarms: Array) -> Array:
+        """The metric from the running totals at each threshold (last axis)."""
 
-    def measure(self, sample: Predictions, decisions: Array, weights: Array) -> Array:
+    def measure(self, predictions: Predictions, decisions: Array, weights: Array) -> Array:
         figures, occurs = [], []
-        for code in [sample.rare] if sample.is_binary else range(sample.n_classes):
-            caught = sample.sweep(code, weights * (sample.y == code))
-            figures.append(self.of_curve(caught, sample.sweep(code, weights) - caught))
+        for code in [predictions.rare] if predictions.is_binary else range(predictions.n_classes):
+            caught = predictions.totals_by_threshold(code, weights * (predictions.y == code))
+            figures.append(self.of_curve(caught, predictions.totals_by_threshold(code, weights) - caught))
             occurs.append(caught[:, -1] > 0)
         return divide(np.sum(figures, axis=0), np.sum(occurs, axis=0))
 
@@ -43,9 +45,11 @@ class RocAuc(_Ranking):
     """The area under the ROC curve."""
 
     name = "roc_auc"
+    title = "ROC AUC"
 
     def of_curve(self, caught: Array, false_alarms: Array) -> Array:
-        area = (np.diff(false_alarms, prepend=0) * (caught - np.diff(caught, prepend=0) / 2)).sum(axis=-1)
+        mean_heights = caught - np.diff(caught, prepend=0) / 2  # The trapezoid rule.
+        area = (np.diff(false_alarms, prepend=0) * mean_heights).sum(axis=-1)
         return divide(area, caught[:, -1] * false_alarms[:, -1])
 
 
@@ -56,10 +60,11 @@ class Loss(Metric):
     bounds = (0.0, np.inf)
 
     @abstractmethod
-    def losses(self, sample: Predictions, decisions: Array) -> Array: ...
+    def losses(self, predictions: Predictions, decisions: Array) -> Array:
+        """Each row's loss."""
 
-    def measure(self, sample: Predictions, decisions: Array, weights: Array) -> Array:
-        return divide(weights @ self.losses(sample, decisions), weights.sum(axis=1))
+    def measure(self, predictions: Predictions, decisions: Array, weights: Array) -> Array:
+        return divide(weights @ self.losses(predictions, decisions), weights.sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -69,8 +74,8 @@ class LogLoss(Loss):
     name = "log_loss"
     uses_decisions = False
 
-    def losses(self, sample: Predictions, decisions: Array) -> Array:
-        return -log(sample.proba[sample.y, np.arange(len(sample))])
+    def losses(self, predictions: Predictions, decisions: Array) -> Array:
+        return -log(predictions.proba[predictions.y, np.arange(len(predictions))])
 
 
 @dataclass(frozen=True)
@@ -78,8 +83,9 @@ class Brier(Loss):
     """The mean squared error of the rare class's probability; on several classes, the sum over them."""
 
     name = "brier"
+    title = "Brier score"
     uses_decisions = False
 
-    def losses(self, sample: Predictions, decisions: Array) -> Array:
-        errors = ((sample.proba - one_hot(sample.y, sample.n_classes)) ** 2).sum(axis=0)
-        return np.asarray(errors / 2 if sample.is_binary else errors)
+    def losses(self, predictions: Predictions, decisions: Array) -> Array:
+        errors = ((predictions.proba - one_hot(predictions.y, predictions.n_classes)) ** 2).sum(axis=0)
+        return np.asarray(errors / 2 if predictions.is_binary else errors)

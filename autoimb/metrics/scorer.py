@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 
 from autoimb.errors import InputError
 from autoimb.metrics.base import Metric
@@ -13,20 +12,7 @@ from autoimb.metrics.predictions import Predictions
 from autoimb.utils.arrays import Array
 
 #: The most rows made up for a scorer that takes no weights.
-MOST_REPEATED = 200_000
-
-
-class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Stands in for a classifier whose answers are known. Its X is the rows' positions."""
-
-    def __init__(self, sample: Predictions, decisions: Array) -> None:
-        self.sample, self.decisions, self.classes_ = sample, decisions, sample.classes
-
-    def predict(self, X: Array) -> Array:
-        return np.asarray(self.classes_[self.decisions[X[:, 0]]])
-
-    def predict_proba(self, X: Array) -> Array:
-        return self.sample.proba.T[X[:, 0]]
+MAX_REPEATED_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -36,29 +22,29 @@ class Scorer(Metric):
     label: str
     function: Callable[..., float] | None = field(default=None, repr=False)
     bounds = (-np.inf, np.inf)
+    judges_any_rule = False
+    n_draws = 30  # Each is a call of its own.
 
     @property
     def name(self) -> str:
         return self.label
 
-    def measure(self, sample: Predictions, decisions: Array, weights: Array) -> Array:
-        return np.array([self._call(_Replay(sample, decisions), weight) for weight in weights], dtype=float)
+    @property
+    def is_measurable(self) -> bool:
+        return self.function is not None
 
-    def _call(self, replay: _Replay, weight: Array) -> float:
+    def exported(self) -> Metric:
+        return Scorer(self.label)
+
+    def measure(self, predictions: Predictions, decisions: Array, weights: Array) -> Array:
+        from autoimb.metrics.replay import Replay  # It imports scikit-learn, which a loaded model avoids.
+
         if self.function is None:
             raise InputError(
                 f"An exported model keeps only the name of the scorer {self.label}. Pass a metric."
             )
-        rows, labels = np.flatnonzero(weight), replay.classes_[replay.sample.y]
-        if np.ptp(weight[rows]) > 0:
-            try:
-                return self.function(replay, rows[:, None], labels[rows], sample_weight=weight[rows])
-            except TypeError:  # It takes no weights, so repeat rows in proportion to them.
-                ends = np.cumsum(weight) * min(
-                    1 / np.median(weight[rows]).clip(max=1), MOST_REPEATED / weight.sum()
-                )
-                rows = np.repeat(np.arange(len(weight)), np.diff(ends.round().astype(int), prepend=0))
-        return self.function(replay, rows[:, None], labels[rows])
+        replay, labels = Replay(predictions, decisions), predictions.classes[predictions.y]
+        return np.array([_call(self.function, replay, labels, weight) for weight in weights], dtype=float)
 
     def check(self, classes: Array) -> None:
         codes = np.arange(2 * len(classes)) % len(classes)
@@ -70,6 +56,24 @@ class Scorer(Metric):
                 f"The scorer {self.label} fails on these classes: {error} It gets predictions and labels, "
                 "but no columns. Check its pos_label and average, or name a built-in metric."
             ) from error
+
+
+def _call(scorer: Callable[..., float], replay: Any, labels: Array, weight: Array) -> float:
+    rows = np.flatnonzero(weight)
+    if np.ptp(weight[rows]) > 0:
+        try:
+            return scorer(replay, rows[:, None], labels[rows], sample_weight=weight[rows])
+        except TypeError:  # It takes no weights.
+            rows = _repeated_by_weight(weight)
+    return scorer(replay, rows[:, None], labels[rows])
+
+
+def _repeated_by_weight(weight: Array) -> Array:
+    """Positions, each repeated in proportion to its weight. A row of median weight occurs at least once."""
+    median = min(np.median(weight[weight > 0]), 1)
+    repeats_per_weight = min(1 / median, MAX_REPEATED_ROWS / weight.sum())
+    ends = (np.cumsum(weight) * repeats_per_weight).round().astype(int)
+    return np.repeat(np.arange(len(weight)), np.diff(ends, prepend=0))
 
 
 def from_scorer(function: Any) -> Scorer:

@@ -1,58 +1,46 @@
 """What a model records about how it was made."""
 
-import platform
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
-#: What every model needs to predict: each distribution, and its module.
-SERVING = {
-    "autoimb": "autoimb",
-    "numpy": "numpy",
-    "pandas": "pandas",
-    "pyarrow": "pyarrow",
-    "scipy": "scipy",
-    "scikit-learn": "sklearn",
-    "joblib": "joblib",
-}
+from autoimb.validation.leakage import SplitLeakage
 
 
 @dataclass(frozen=True)
 class Member:
-    """A recipe that ships, with its weight in the blend."""
+    """A recipe that ships, with its weight in the blend.
+
+    Attributes
+    ----------
+    name : str
+        The recipe in words, such as `"xgboost + smote to 0.3"`.
+    weight : float
+        Its share of the blend.
+    params : dict
+        Its learner, resampler, ratio, class weight and settings.
+    """
 
     name: str
     weight: float
-    #: Its learner, resampler, ratio, class weight and settings.
     params: Mapping[str, Any]
 
     @property
     def learner(self) -> str:
+        """The learner's name."""
         return str(self.params["learner"])
 
 
 @dataclass(frozen=True)
-class SplitLeakage:
-    """The winner did clearly worse on a split by a column than on shuffled folds."""
-
-    column: str
-    #: The option that would honour the column: timestamps or groups.
-    option: str
-    metric: str
-    #: The metric on that split, and on the same rows in the shuffled folds.
-    score: float
-    shuffled: float
-
-
-@dataclass(frozen=True)
 class ModelCard:
+    #: The release of Python and of each library that serving needs.
     versions: Mapping[str, str]
-    #: The training rows of each class, copies aside.
+    #: The training rows of each class, duplicates aside.
     counts: Sequence[int]
     members: Sequence[Member]
     #: How it was validated and searched, in words.
     method: str
+    #: The reason for each column that is no feature.
     left_out: Mapping[str, str]
     notes: Sequence[str]
     split_leakage: SplitLeakage | None = None
@@ -65,9 +53,3 @@ class ModelCard:
     def requirements(self) -> list[str]:
         """Pinned requirements for serving the model."""
         return [f"{name}=={version}" for name, version in self.versions.items() if name != "python"]
-
-
-def versions(boosters: Iterable[str]) -> dict[str, str]:
-    modules = SERVING | {name: name for name in sorted(boosters)}
-    found = {name: str(import_module(module).__version__) for name, module in modules.items()}
-    return {"python": platform.python_version(), **found}

@@ -1,155 +1,176 @@
-"""Model files: a joblib pickle, then a line of JSON that can be read without unpickling anything."""
+"""Model files: a pickle that hands the model's data to one function, then a line of JSON about it."""
 
-import copy
+import bz2
 import hashlib
 import io
 import json
+import lzma
 import pickle
-import re
 import warnings
-from collections.abc import Collection
-from dataclasses import replace
-from importlib import metadata
+import zlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-import joblib
+import numpy as np
 
+from autoimb.data.values import Values
 from autoimb.errors import AutoImbWarning, InputError
-from autoimb.model.card import SERVING, versions
-from autoimb.utils.atomic import StrPath, atomic_write, check_output
+from autoimb.model import codec, format1, pickles
+from autoimb.model.model import Model
+from autoimb.model.versions import describe_mismatch
+from autoimb.utils.atomic import StrPath, check_output
 from autoimb.version import MODEL_FORMAT
 
-if TYPE_CHECKING:
-    from autoimb.fitted import FittedPipeline
-
+#: The one name in a model's pickle. Every later release must provide it.
+RESTORE = "autoimb._restore_model"
 #: Pickle stops reading at its own end, so plain `joblib.load` never sees what follows.
 _MARK = b"\nautoimb-model "
-#: A pipeline's pickle names its class straight after the protocol and the frame, within `_HEAD_BYTES`.
-_PIPELINE_PICKLE = re.compile(rb"\x80.(\x95.{8})?\x8c\x17autoimb\.pipeline\.fitted", re.DOTALL)
-_HEAD_BYTES = 36
+#: For `joblib.dump(compress=...)`, by a file's first bytes. zlib tells its own format from gzip.
+_DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
+    **dict.fromkeys((b"\x78", b"\x1f\x8b"), lambda content: zlib.decompress(content, zlib.MAX_WBITS | 32)),
+    b"BZh": bz2.decompress,
+    b"\xfd7zXZ": lzma.decompress,
+}
 _AGAIN = "Copy or export it again."
-#: Forks that provide the same module.
-_ALSO_KNOWN_AS = {"xgboost": "xgboost-cpu"}
 
 
-def check_model_path(path: StrPath, inputs: tuple[StrPath, ...] = ()) -> Path:
-    if Path(path).suffix.lower() not in (".joblib", ".onnx"):
+class _NoModelError(Exception):
+    """The file holds something else."""
+
+
+def check_model_path(path: StrPath, pack_numbers: bool, inputs: tuple[StrPath, ...] = ()) -> Path:
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".joblib", ".onnx"):
         raise InputError(f"Cannot tell the format of {str(path)!r}. End the name with .joblib or .onnx.")
+    if pack_numbers and suffix != ".onnx":
+        raise InputError("pack_numbers (--pack-numbers) is for ONNX. End the name with .onnx.")
     return check_output(path, inputs)
 
 
-def save(pipeline: "FittedPipeline", path: StrPath) -> Path:
-    output = check_model_path(path)
-    content = _as_onnx(pipeline) if output.suffix.lower() == ".onnx" else _as_joblib(pipeline)
-    with atomic_write(output) as file:
-        file.write(content)
-    return output
-
-
-def _as_joblib(pipeline: "FittedPipeline") -> bytes:
-    # A model that was loaded is written in today's libraries' formats, whichever ones it was fitted with.
-    current = versions(pipeline.card.versions.keys() - {"python", *SERVING})
-    stamped, buffer = copy.copy(pipeline), io.BytesIO()
-    stamped.card = replace(pipeline.card, versions=current)
+def file_content(pipeline: object, versions: Mapping[str, str]) -> bytes:
+    """The bytes of a `.joblib` file, for a pipeline that pickles as a call of `RESTORE`."""
     try:
-        joblib.dump(stamped, buffer)
+        pickled = pickle.dumps(pipeline, protocol=4)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise InputError(
             f"Cannot export the model: {error}. Define each class and function of your own learners and "
             "metrics at the top level of a module."
         ) from error
-    pickled = buffer.getvalue()
-    record = {"format": MODEL_FORMAT, "versions": current, "sha256": hashlib.sha256(pickled).hexdigest()}
+    record = {"format": MODEL_FORMAT, "versions": versions, "sha256": hashlib.sha256(pickled).hexdigest()}
     return pickled + _MARK + json.dumps(record).encode() + b"\n"
 
 
-def _as_onnx(pipeline: "FittedPipeline") -> bytes:
-    try:
-        from autoimb.onnx import to_onnx
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"ONNX export needs {error.name}. Install autoimb with its extra: autoimb[onnx]."
-        ) from error
-    return to_onnx(pipeline)
-
-
-def load(path: StrPath) -> "FittedPipeline":
-    """Open an exported model, after checking the file and the library versions.
-
-    Like any joblib or pickle file, a model runs code when it is loaded. Open only files that you trust.
-    """
+def read_model(path: StrPath, trusted: bool = False) -> Model:
+    """The model in a file of any format. Unless it is `trusted`, no code from the file is run."""
     name = repr(str(path))
     try:
         content = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read the model {name}: {error.strerror}. Check the path.") from error
-    pickled, made_with = _split(content, name)
+    pickled, recorded = _split_record(content, name)
     try:
-        pipeline: FittedPipeline = joblib.load(io.BytesIO(pickled))
+        model = _unpickle(pickled, trusted)
+        _score_a_blank_row(model)
+    except InputError:
+        raise
+    except _NoModelError:
+        raise InputError(
+            f"{name} is not an autoimb model. Pass a .joblib file written by export() or by autoimb fit."
+        ) from None
+    except pickles.UntrustedError as error:
+        raise InputError(
+            f"The model {name} holds an object that is not autoimb's ({str(error)[:200]}), such as a learner "
+            "or metric of your own. Loading it runs code from the file. If you trust the file, pass "
+            "trusted=True (--trusted)."
+        ) from None
     except Exception as error:
         raise InputError(
-            f"Cannot load the model {name} ({type(error).__name__}: {error}). {_remedy(made_with)}"
+            f"Cannot load the model {name} ({type(error).__name__}: {error}). {_remedy(recorded)}"
         ) from error
     # Every release reads the formats before it, so autoimb's own version is no cause for a warning.
-    if mismatch := _mismatch(made_with, ignored={"autoimb"}):
-        warnings.warn(f"{name} loaded, but under other versions. {mismatch}", AutoImbWarning, stacklevel=2)
-    return pipeline
+    if mismatch := describe_mismatch(
+        {**model.card.versions, **recorded}, ignored={"autoimb", *_migrated(model)}
+    ):
+        warnings.warn(f"{name} loaded, but under other versions. {mismatch}", AutoImbWarning, stacklevel=3)
+    return model
 
 
-def _split(content: bytes, name: str) -> tuple[bytes, dict[str, str]]:
-    """The pickle, and the versions in its record. A pipeline dumped with joblib itself has no record."""
+def _migrated(model: Model) -> set[str]:
+    """The boosters that a file may record, though the model no longer needs them."""
+    return set(format1.BOOSTERS) - model.card.versions.keys()
+
+
+def _split_record(content: bytes, name: str) -> tuple[bytes, dict[str, str]]:
+    """The pickle, and the versions in its record. What joblib or pickle wrote themselves has no record."""
     pickled, mark, line = content.rpartition(_MARK)
-    if mark:
-        return pickled, _checked_versions(pickled, line, name)
-    if _PIPELINE_PICKLE.match(content):
+    if not mark:
         return content, {}
-    if len(content) < _HEAD_BYTES and content[:1] in (b"", pickle.PROTO):
-        raise InputError(f"The model {name} is empty or truncated. {_AGAIN}")
-    raise InputError(
-        f"{name} is not an autoimb model. Pass a .joblib file written by export() or by autoimb fit."
-    )
-
-
-def _checked_versions(pickled: bytes, line: bytes, name: str) -> dict[str, str]:
     try:
         record = json.loads(line)
-        made_with, release = dict(record["versions"]), record["versions"]["autoimb"]
-        is_newer = record["format"] > MODEL_FORMAT
+        versions = {library: str(version) for library, version in record["versions"].items()}
+        release, is_newer = versions["autoimb"], record["format"] > MODEL_FORMAT
         is_whole = is_newer or record["sha256"] == hashlib.sha256(pickled).hexdigest()
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"The model {name} is truncated or damaged. {_AGAIN}") from None
     if is_newer:
-        raise InputError(
-            f"The model {name} has format {record['format']}, and this release reads up to {MODEL_FORMAT}. "
-            f"Upgrade to autoimb {release} or later."
-        )
+        raise codec.NewerFormatError(record["format"], release)
     if not is_whole:
         raise InputError(f"The model {name} is damaged: its checksum is wrong. {_AGAIN}")
-    return made_with
+    return pickled, versions
 
 
-def _remedy(made_with: dict[str, str]) -> str:
-    if not made_with:
+def _unpickle(content: bytes, trusted: bool) -> Model:
+    content = _decompressed(content)
+    if content[:1] not in (b"", pickle.PROTO):
+        raise _NoModelError
+    try:
+        return _build(pickles.parse(content))
+    except pickles.UntrustedError:
+        if not trusted:
+            raise
+    import joblib
+
+    loaded = joblib.load(io.BytesIO(content))
+    model: Model = getattr(loaded, "pipeline_", loaded).model
+    return model
+
+
+def _decompressed(content: bytes) -> bytes:
+    for magic, decompress in _DECOMPRESSORS.items():
+        if content.startswith(magic):
+            try:
+                return decompress(content)
+            except zlib.error:  # Text may start with zlib's "x".
+                raise _NoModelError from None
+    return content
+
+
+def _build(parsed: Any) -> Model:
+    """From a parsed pipeline, or from a whole estimator, of which nothing else is built."""
+    if isinstance(parsed, pickles.Call) and isinstance(parsed.state, dict):
+        parsed = parsed.state.get("pipeline_", parsed)
+    if isinstance(parsed, pickles.Call) and parsed.name == RESTORE:
+        return codec.decode(*pickles.build(parsed.args))
+    if isinstance(parsed, pickles.Call) and parsed.name == format1.PIPELINE:
+        return format1.migrate(pickles.build(parsed.state, format1.old_class))
+    raise _NoModelError
+
+
+def _score_a_blank_row(model: Model) -> None:
+    """Finds arrays that do not fit together, and prepares the kernels' inputs before the first request."""
+    encoder = model.encoder
+    if encoder.terms:
+        from scipy import sparse
+
+        terms = [sparse.csr_array((1, len(each.coef)), dtype=np.float32) for each in encoder.terms]
+    else:
+        terms = []
+    codes = np.full((len(encoder.categories), 1), -1, dtype=np.int32)
+    model.proba(Values(np.full((1, len(encoder.numbers.fill)), np.nan), codes, terms))
+
+
+def _remedy(recorded: Mapping[str, str]) -> str:
+    if not recorded:
         return f"It is truncated, or was not written by export(). {_AGAIN}"
-    return f"Any learner or metric of your own must be importable here. {_mismatch(made_with)}".strip()
-
-
-def _mismatch(made_with: dict[str, str], ignored: Collection[str] = ()) -> str:
-    """The libraries that are absent or of another minor release, and how to get the model's own."""
-    installed = {name: _installed(name) for name in made_with if name not in {"python", *ignored}}
-    differ = [name for name, now in installed.items() if now.split(".")[:2] != made_with[name].split(".")[:2]]
-    if not differ:
-        return ""
-    found = ", ".join(f"{name} {made_with[name]} (here: {installed[name]})" for name in differ)
-    pins = " ".join(f"{name}=={made_with[name]}" for name in differ)
-    return f"It was made with {found}. To match it: pip install {pins}"
-
-
-def _installed(name: str) -> str:
-    for distribution in (name, _ALSO_KNOWN_AS.get(name, name)):
-        try:
-            return metadata.version(distribution)
-        except metadata.PackageNotFoundError:
-            continue
-    return "not installed"
+    return f"Any learner or metric of your own must be importable here. {describe_mismatch(recorded)}".strip()

@@ -1,99 +1,77 @@
-"""The four steps of a fitted pipeline."""
+"""A model's four steps as scikit-learn estimators, which make up `FittedPipeline`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from autoimb.data.labels import Labels
 from autoimb.errors import InputError
-from autoimb.features.encoder import Encoder
-from autoimb.scoring.predictors import Model
-from autoimb.utils.arrays import Array, Matrix, Proba
-from autoimb.validation.calibration import Calibrator
-from autoimb.validation.operating_point import OperatingPoint
+from autoimb.model.model import Model
+from autoimb.utils.arrays import Array, Matrix
 
 
-class _Fitted(BaseEstimator):  # type: ignore[misc]
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
+@dataclass(eq=False, repr=False)
+class _Step(BaseEstimator):  # type: ignore[misc]
+    model: Model
 
     def fit(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError(
             "A fitted pipeline cannot be trained again. Fit AutoImbalance anew, or its unfitted_pipeline()."
         )
 
-    def __sklearn_clone__(self) -> "_Fitted":
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {}  # Nothing about a fitted step can be set.
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
         return self
 
 
-@dataclass(eq=False, repr=False)
-class Encoding(_Fitted):
+class Encoding(_Step):
     """From the user's columns to a matrix of numbers."""
 
-    encoder: Encoder
-
     def transform(self, X: Any) -> Matrix:
-        return self.encoder.transform(self.encoder.schema.read(X))
+        return self.model.encoder.transform(self.model.read(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        return np.array([feature.name for feature in self.encoder.features()], dtype=object)
+        return np.array([feature.name for feature in self.model.encoder.features()], dtype=object)
 
     def __repr__(self, N_CHAR_MAX: int = 0) -> str:
-        return f"Encoding({len(self.encoder.schema.columns)} columns)"
+        return f"Encoding({len(self.model.schema.columns)} columns)"
 
 
-@dataclass(eq=False, repr=False)
-class Blending(_Fitted):
-    """The weighted mean of the members' probabilities, each calibrated on its own."""
-
-    names: Sequence[str]
-    models: Sequence[Model]
-    calibrators: Sequence[Calibrator]
-    weights: Array
-
-    def proba(self, X: Matrix) -> Proba:
-        members = zip(self.models, self.calibrators, self.weights, strict=True)
-        return np.asarray(
-            sum(weight * calibrator.apply(model.predict(X)) for model, calibrator, weight in members)
-        )
+class Blending(_Step):
+    """From that matrix to the weighted mean of the members' probabilities."""
 
     def transform(self, X: Matrix) -> Array:
-        return self.proba(X).T
+        return self.model.ensemble.predict(np.asarray(X)).T
 
     def __repr__(self, N_CHAR_MAX: int = 0) -> str:
-        members = zip(self.names, self.weights, strict=True)
-        return f"Blending({', '.join(f'{name} {weight:.0%}' for name, weight in members)})"
+        return f"Blending({', '.join(f'{each.name} {each.weight:.0%}' for each in self.model.card.members)})"
 
 
-@dataclass(eq=False, repr=False)
-class Calibration(_Fitted):
+class Calibration(_Step):
     """To probabilities that are right at the true class shares."""
 
-    calibrator: Calibrator
-
     def transform(self, X: Array) -> Array:
-        return self.calibrator.apply(X.T).T
+        return self.model.calibrator.apply(X.T).T
 
     def __repr__(self, N_CHAR_MAX: int = 0) -> str:
-        return f"Calibration({self.calibrator.method})"
+        return f"Calibration({self.model.calibrator.method})"
 
 
-@dataclass(eq=False, repr=False)
-class Decision(ClassifierMixin, _Fitted):  # type: ignore[misc]
+class Decision(ClassifierMixin, _Step):  # type: ignore[misc]
     """From probabilities to the user's labels."""
-
-    labels: Labels
-    operating_point: OperatingPoint
 
     @property
     def classes_(self) -> Array:
-        return self.labels.classes
+        return self.model.labels.classes
 
     def predict(self, X: Array, **costs: Array) -> Array:
-        return np.asarray(self.classes_[self.operating_point.rule.decide(X.T, self.labels.rare, costs)])
+        return np.asarray(self.classes_[self.model.rule.decide(X.T, self.model.labels.rare, costs)])
 
     def __repr__(self, N_CHAR_MAX: int = 0) -> str:
-        return f"Decision({self.operating_point.rule} for {self.operating_point.metric})"
+        return f"Decision({self.model.rule} for {self.model.metric})"

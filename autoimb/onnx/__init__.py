@@ -1,45 +1,53 @@
-"""A fitted pipeline as one ONNX graph, from named raw columns to probabilities and the decision."""
+"""A fitted model as one ONNX graph, from named raw columns to probabilities and the decision."""
 
-import json
-from dataclasses import asdict
+from typing import Protocol
 
-from autoimb.fitted import FittedPipeline
-from autoimb.onnx.calibration import blend, calibrate
-from autoimb.onnx.check import check
-from autoimb.onnx.decision import decide, label_values
-from autoimb.onnx.encoding import encode
-from autoimb.onnx.graph import Graph
-from autoimb.onnx.inputs import input_columns, to_inputs
-from autoimb.onnx.models import predict
-from autoimb.version import __version__
+from autoimb.data.aliases import TableLike
+from autoimb.model.model import Model
+from autoimb.onnx.export import onnx_content
+from autoimb.onnx.inputs import Inputs
+from autoimb.utils.arrays import Array
 
 __all__ = ["to_inputs", "to_onnx"]
 
 
-def to_onnx(pipeline: FittedPipeline) -> bytes:
-    """The content of an `.onnx` file, checked against the pipeline in onnxruntime."""
-    encoding, blending, calibration, decision = pipeline.parts
-    graph = Graph({column.name: column.kind for column in input_columns(pipeline)})
-    X = encode(graph, encoding.encoder)
-    members = [predict(graph, X, *member) for member in zip(blending.models, blending.names, strict=True)]
-    blended = blend(graph, members, blending.calibrators, blending.weights)
-    proba = calibrate(graph, blended, calibration.calibrator)
-    prediction = decide(graph, proba, decision)
-    content = graph.serialise(prediction, proba, label_values(decision.labels), _metadata(pipeline, graph))
-    check(content, pipeline, graph.splits)
-    return content
+class _Pipeline(Protocol):
+    model: Model
 
 
-def _metadata(pipeline: FittedPipeline, graph: Graph) -> dict[str, str]:
-    labels = pipeline.parts[3].labels
-    classes = label_values(labels).tolist()
-    facts = {
-        "autoimb": __version__,
-        "inputs": graph.kinds,
-        "classes": classes,
-        "pos_label": classes[labels.rare],
-        "metric": str(pipeline.operating_point.metric),
-        "threshold": pipeline.threshold_,
-        "estimate": asdict(pipeline.estimate_),
-    }
-    return {name: json.dumps(fact) for name, fact in facts.items()}
+def to_onnx(pipeline: _Pipeline, *, pack_numbers: bool = False) -> bytes:
+    """Convert a model, and check the result against it in onnxruntime.
+
+    Parameters
+    ----------
+    pipeline : FittedPipeline
+        A loaded model, or an estimator's `pipeline_`.
+    pack_numbers : bool, default=False
+        One input for all the numbers, dates and durations, in place of one for each.
+
+    Returns
+    -------
+    bytes
+        The content of an `.onnx` file.
+    """
+    return onnx_content(pipeline.model, pack_numbers)
+
+
+def to_inputs(pipeline: _Pipeline, X: TableLike, *, pack_numbers: bool = False) -> dict[str, Array]:
+    """Turn rows into the inputs of a model's ONNX graph.
+
+    Parameters
+    ----------
+    pipeline : FittedPipeline
+        A loaded model, or an estimator's `pipeline_`.
+    X : frame, array, dict or list of dicts
+        Rows in any form that `predict` takes.
+    pack_numbers : bool, default=False
+        As it was given to `export`.
+
+    Returns
+    -------
+    dict
+        An array for each input, as `InferenceSession.run` takes them.
+    """
+    return Inputs.of(pipeline.model, pack_numbers).feed(X)

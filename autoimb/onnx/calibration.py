@@ -6,17 +6,19 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from autoimb.onnx.graph import Graph
-from autoimb.onnx.models import ramps
+from autoimb.onnx.predictors import ramps
+from autoimb.scoring.calibrator import Calibrator
+from autoimb.scoring.ensemble import Ensemble
 from autoimb.scoring.network import SplineBasis
 from autoimb.utils.arrays import TINY, Array
-from autoimb.validation.calibration import Calibrator
 
 #: Stands in for the width between two equal knots.
 _NARROWEST = 1e-300
 
 
-def blend(graph: Graph, members: Sequence[str], calibrators: Sequence[Calibrator], weights: Array) -> str:
+def blend(graph: Graph, members: Sequence[str], ensemble: Ensemble) -> str:
     """The weighted mean of the members' probabilities. Their sigmoids are all applied at once."""
+    calibrators, weights = ensemble.calibrators, np.array(ensemble.weights)
     n_classes = len(calibrators[0].offsets)
     slopes = np.repeat([calibrator.slope for calibrator in calibrators], n_classes)
     offsets = np.concatenate([calibrator.offsets for calibrator in calibrators])

@@ -1,4 +1,4 @@
-"""Run an exported graph beside its pipeline, on made-up rows that are hard to get right."""
+"""Run an exported graph beside its model, on made-up rows that are hard to get right."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,13 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 
-from autoimb.data.arguments import read_costs
 from autoimb.data.frames import find_column
 from autoimb.data.schema import Column
 from autoimb.errors import InputError, listing
-from autoimb.fitted import FittedPipeline
+from autoimb.model.model import Model
 from autoimb.onnx.decision import label_values
 from autoimb.onnx.encoding import spellings
-from autoimb.onnx.graph import cannot_export
-from autoimb.onnx.inputs import to_inputs
+from autoimb.onnx.inputs import Inputs, cannot_export
 from autoimb.utils.arrays import Array
 
 TOLERANCE = 1e-4
@@ -22,31 +20,30 @@ PROBES = 1_000
 #: The share of a probe's cells that are unusual: from rows like the training rows to rows like none.
 ODD_SHARES = (0.0, 0.05, 0.2, 0.6)
 #: Seconds either side of 1970 that pandas can hold at any resolution.
-MOST_SECONDS = 4e9
+MAX_SECONDS = 4e9
 #: Nearer to zero, float32 is so fine that a double's last digit decides a value's side of a split.
-LEAST_THRESHOLD = 1e-6
+MIN_THRESHOLD = 1e-6
 _UNSEEN = "a level never seen \N{SECTION SIGN}"
 
 Splits = Sequence[tuple[Array, Array]]
 
 
-def check(content: bytes, pipeline: FittedPipeline, splits: Splits) -> None:
-    """Raise an `InputError` unless the graph answers as the pipeline does."""
-    rows = probes(pipeline, splits)
-    inputs = to_inputs(pipeline, rows)
+def check(content: bytes, model: Model, inputs: Inputs, splits: Splits) -> None:
+    """Raise an `InputError` unless the graph answers as the model does."""
+    rows = probes(model, splits)
+    feed = inputs.feed(rows)
     try:
-        predictions, proba = open_session(content).run(None, inputs)
+        predictions, proba = open_session(content).run(None, feed)
     except Exception as error:  # onnxruntime's errors have no common base.
-        raise _refusal(pipeline, f"onnxruntime cannot run the graph ({str(error)[:300]})") from error
-    expected, expected_proba = pipeline.predict_both(rows)
+        raise _refusal(model, f"onnxruntime cannot run the graph ({str(error)[:300]})") from error
+    expected, expected_proba = model.predict_both(rows)
     if not (gap := np.abs(proba - expected_proba).max()) <= TOLERANCE:
-        raise _refusal(pipeline, f"its probabilities differ from the pipeline's by up to {gap:.2g}")
+        raise _refusal(model, f"its probabilities differ from the model's by up to {gap:.2g}")
     # At the boundary, the small difference in the probabilities may rightly change the decision.
-    labels, operating_point = pipeline.parts[3].labels, pipeline.operating_point
-    own = operating_point.rule.decide(proba.T, labels.rare, read_costs(rows, operating_point.metric.columns))
-    values = label_values(labels)
-    if ((predictions != values[labels.codes(expected)]) & (predictions != values[own])).any():
-        raise _refusal(pipeline, "its decisions differ from the pipeline's")
+    values = label_values(model.labels)
+    differ = predictions != values[model.labels.codes(expected)]
+    if (differ & (predictions != values[model.decide(rows, proba.T)])).any():
+        raise _refusal(model, "its decisions differ from the model's")
 
 
 def open_session(content: bytes) -> onnxruntime.InferenceSession:
@@ -56,44 +53,46 @@ def open_session(content: bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
 
-def _refusal(pipeline: FittedPipeline, cause: str) -> InputError:
-    learners = listing(dict.fromkeys(member.learner for member in pipeline.members_))
+def _refusal(model: Model, cause: str) -> InputError:
+    learners = listing(dict.fromkeys(member.learner for member in model.card.members))
     return cannot_export(cause, f"Fit with other learners than {learners}")
 
 
-def probes(pipeline: FittedPipeline, splits: Splits) -> pd.DataFrame:
+def probes(model: Model, splits: Splits) -> pd.DataFrame:
     """Usual values, mixed with missing, infinite and unseen ones, and values on the trees' thresholds."""
-    rng, schema = np.random.default_rng(0), pipeline.schema
+    rng = np.random.default_rng(0)
+    schema = model.schema
     odd_share = np.resize(ODD_SHARES, PROBES)
 
     def mixed(usual: Array, odd: Array) -> Array:
         return np.where(rng.random(PROBES) < odd_share, rng.choice(odd, PROBES), rng.choice(usual, PROBES))
 
     numbers = {
-        source: mixed(pipeline.profile.edges[:, at], _odd_numbers(pipeline, at, splits, rng))
+        source: mixed(model.profile.edges[:, at], _odd_numbers(model, at, splits, rng))
         for at, source in enumerate(schema.number_sources)
     }
-    any_time = mixed(rng.uniform(-MOST_SECONDS, MOST_SECONDS, PROBES), np.array([np.nan, 0]))
+    any_time = mixed(rng.uniform(-MAX_SECONDS, MAX_SECONDS, PROBES), np.array([np.nan, 0]))
     cells = {
         column.name: mixed(*_levels(column))
         if column.kind == "category"
         else _typed(column, numbers, any_time)
         for column in schema.columns
     }
-    for cost in pipeline.operating_point.metric.columns:
+    for cost in model.metric.columns:
         name = schema.given[find_column(cost, schema.given, "cost")]
         amounts = cells.get(name, rng.lognormal(0, 3, PROBES))
         cells[name] = np.nan_to_num(np.abs(amounts), posinf=0)
     return pd.DataFrame(cells).reindex(columns=schema.given)
 
 
-def _odd_numbers(pipeline: FittedPipeline, at: int, splits: Splits, rng: np.random.Generator) -> Array:
-    encoder = pipeline.parts[0].encoder.numbers
+def _odd_numbers(model: Model, at: int, splits: Splits, rng: np.random.Generator) -> Array:
+    encoder = model.encoder.numbers
     low, high = encoder.low[at], encoder.high[at]
-    thresholds = np.concatenate([np.empty(0, np.float32), *(ts[features == at] for features, ts in splits)])
-    thresholds = rng.permutation(thresholds[np.abs(thresholds) > LEAST_THRESHOLD])[:20]
+    by_member = [thresholds[features == at] for features, thresholds in splits]
+    thresholds = np.concatenate([np.empty(0, np.float32), *by_member])
+    thresholds = rng.permutation(thresholds[np.abs(thresholds) > MIN_THRESHOLD])[:20]
     either_side = np.append(thresholds, np.nextafter(thresholds, np.float32(np.inf)))
-    on_splits = [encoder.original(at, encoded) for encoded in either_side.tolist()]
+    on_splits = [encoder.decode(at, encoded) for encoded in either_side.tolist()]
     return np.array([*[np.nan] * 5, np.inf, -np.inf, 0, low, high, *rng.uniform(low, high, 5), *on_splits])
 
 
@@ -112,4 +111,4 @@ def _typed(column: Column, numbers: dict[tuple[str, str], Array], any_time: Arra
 
 
 def _as_durations(seconds: Array) -> Array:
-    return np.asarray((seconds.clip(-MOST_SECONDS, MOST_SECONDS) * 1e6).astype("timedelta64[us]"))
+    return np.asarray((seconds.clip(-MAX_SECONDS, MAX_SECONDS) * 1e6).astype("timedelta64[us]"))

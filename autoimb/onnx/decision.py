@@ -5,10 +5,10 @@ from onnx import TensorProto
 
 from autoimb.data.frames import find_column
 from autoimb.data.labels import Labels
-from autoimb.metrics.cost import Cost
-from autoimb.metrics.rules import DecisionWeights, Threshold
-from autoimb.model.steps import Decision
+from autoimb.metrics.cost import Cost, LeastCost
+from autoimb.metrics.rules import DecisionWeights, Rule, Threshold
 from autoimb.onnx.graph import Graph
+from autoimb.onnx.inputs import cannot_export
 from autoimb.utils.arrays import Array
 
 
@@ -17,17 +17,23 @@ def label_values(labels: Labels) -> Array:
     return labels.classes if labels.classes.dtype.kind in "biuf" else np.array(labels.names, dtype=object)
 
 
-def decide(graph: Graph, proba: str, decision: Decision) -> str:
+def decide(graph: Graph, proba: str, rule: Rule, labels: Labels) -> str:
     """Each row's label."""
-    rule, rare, labels = decision.operating_point.rule, decision.labels.rare, label_values(decision.labels)
-    if isinstance(rule, Threshold):
-        is_flagged = graph.add("GreaterOrEqual", graph.take(proba, rare), float(rule.value))
-        codes, labels = graph.add("Cast", is_flagged, to=TensorProto.INT64), labels[[1 - rare, rare]]
-    elif isinstance(rule, DecisionWeights):
-        codes = graph.add("ArgMax", graph.add("Mul", proba, rule.weights), axis=1, keepdims=0)
-    else:
-        codes = graph.add("ArgMin", _expected_costs(graph, proba, rule.cost, rare), axis=1, keepdims=0)
-    return graph.add("Gather", labels, codes)
+    rare, values = labels.rare, label_values(labels)
+    match rule:
+        case Threshold():
+            is_flagged = graph.add("GreaterOrEqual", graph.take(proba, rare), float(rule.value))
+            codes = graph.add("Cast", is_flagged, to=TensorProto.INT64)
+            values = values[[1 - rare, rare]]
+        case DecisionWeights():
+            codes = graph.add("ArgMax", graph.add("Mul", proba, rule.weights), axis=1, keepdims=0)
+        case LeastCost():
+            codes = graph.add("ArgMin", _expected_costs(graph, proba, rule.cost, rare), axis=1, keepdims=0)
+        case _:
+            raise cannot_export(
+                f"the rule {type(rule).__name__} has no converter", "Choose a built-in metric"
+            )
+    return graph.add("Gather", values, codes)
 
 
 def _expected_costs(graph: Graph, proba: str, cost: Cost, rare: int) -> str:
@@ -48,9 +54,10 @@ def _amount(graph: Graph, cost: float | str) -> float | str:
     """
     if not isinstance(cost, str):
         return float(cost)
-    names = list(graph.kinds)
-    column = names[find_column(cost, names, "cost")]
+    names = list(graph.inputs.kinds)
+    name = names[find_column(cost, names, "cost")]
+    column = graph.numbers([name])
     is_good = graph.add("And", graph.add("GreaterOrEqual", column, 0.0), graph.add("Less", column, np.inf))
     position = graph.add("Cast", graph.add("Not", is_good), to=TensorProto.INT64)
-    message = f"Give every row a cost of 0 or more in {column} ({position})"
+    message = f"Give every row a cost of 0 or more in {name} ({position})"
     return graph.add("Mul", column, graph.add("Gather", [1.0], position, name=message))

@@ -7,7 +7,9 @@ import numpy as np
 from autoimb.data.cells import SECONDS_PER_DAY, date_parts
 from autoimb.data.schema import Column
 from autoimb.data.spelling import MAYBE_MISSING, MISSING
-from autoimb.features.encoder import CategoryEncoder, Encoder, NumberEncoder
+from autoimb.features.categories import CategoryEncoder
+from autoimb.features.encoder import Encoder
+from autoimb.features.numbers import NumberEncoder
 from autoimb.onnx.graph import ML, Graph
 from autoimb.utils.arrays import Array
 
@@ -36,7 +38,7 @@ def spellings(column: Column) -> list[str]:
 
 
 def _read_numbers(graph: Graph, sources: Sequence[tuple[str, str]]) -> str:
-    numbers = graph.join([name for name, _ in sources])
+    numbers = graph.numbers([name for name, _ in sources])
     parts = [part for _, part in sources]
     if not (is_cyclic := np.array([part in _CYCLES for part in parts])).any():
         return numbers
@@ -53,21 +55,25 @@ def _numbers(graph: Graph, numbers: str, encoder: NumberEncoder) -> list[str]:
     missing = graph.add("IsNaN", numbers)
     values = graph.add("Min", graph.add("Max", numbers, encoder.low), encoder.high)
     values = graph.add("Where", missing, encoder.fill, values)
-    if len(encoder.bent):
-        values = _bend(graph, values, encoder)
+    if len(encoder.asinh_columns):
+        values = _asinh(graph, values, encoder)
     values = graph.add("Div", graph.add("Sub", values, encoder.mean), encoder.scale)
-    return [values, graph.double(graph.take(missing, encoder.flagged))] if len(encoder.flagged) else [values]
+    if not len(encoder.had_missing):
+        return [values]
+    return [values, graph.double(graph.take(missing, encoder.had_missing))]
 
 
-def _bend(graph: Graph, values: str, encoder: NumberEncoder) -> str:
-    """Written out, because onnxruntime has Asinh for float32 alone."""
-    z = graph.add("Div", graph.add("Sub", graph.take(values, encoder.bent), encoder.origin), encoder.unit)
+def _asinh(graph: Graph, values: str, encoder: NumberEncoder) -> str:
+    """sign(z) log(|z| + sqrt(z² + 1)), because onnxruntime has Asinh for float32 alone."""
+    z = graph.add(
+        "Div", graph.add("Sub", graph.take(values, encoder.asinh_columns), encoder.origin), encoder.unit
+    )
     root = graph.add("Sqrt", graph.add("Add", graph.add("Mul", z, z), 1.0))
     size = graph.add("Log", graph.add("Add", graph.add("Abs", z), root))
-    bent = graph.add("Mul", graph.add("Sign", z), size)
+    asinh = graph.add("Mul", graph.add("Sign", z), size)
     order = np.arange(len(encoder.mean))
-    order[encoder.bent] = len(order) + np.arange(len(encoder.bent))
-    return graph.take(graph.join([values, bent]), order)
+    order[encoder.asinh_columns] = len(order) + np.arange(len(encoder.asinh_columns))
+    return graph.take(graph.join([values, asinh]), order)
 
 
 def _categories(graph: Graph, columns: Sequence[Column], encoders: Sequence[CategoryEncoder]) -> str:
@@ -82,7 +88,8 @@ def _categories(graph: Graph, columns: Sequence[Column], encoders: Sequence[Cate
 
 
 def _row_start(graph: Graph, column: Column, table: Array, start: int) -> str:
-    keys, (n_rows, width) = spellings(column), table.shape
+    keys = spellings(column)
+    n_rows, width = table.shape
     return graph.add(
         "LabelEncoder",
         column.name,

@@ -1,6 +1,6 @@
 """An ONNX graph under construction. Tensors are passed round by name, and hold a row per table row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, compose, helper, numpy_helper
 
-from autoimb.errors import InputError
+from autoimb.onnx.inputs import Inputs
 from autoimb.utils.arrays import Array
 from autoimb.version import __version__
 
@@ -18,22 +18,16 @@ OPSETS = {"": 18, ML: 3}
 IR_VERSION = 8
 
 
-def cannot_export(cause: str, remedy: str) -> InputError:
-    return InputError(f"Cannot export to ONNX: {cause}. {remedy}, or export to .joblib.")
-
-
 class Graph:
-    """Its inputs are the user's columns, each of shape (rows, 1)."""
-
-    def __init__(self, kinds: Mapping[str, str]) -> None:
-        self.kinds = kinds
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
         #: The feature and the threshold of every tree's splits, for the check to probe.
         self.splits: list[tuple[Array, Array]] = []
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
         self._serial = count()
         self._prefix = "_"
-        while any(name.startswith(self._prefix) for name in kinds):
+        while any(name.startswith(self._prefix) for name in inputs.widths):
             self._prefix += "_"
 
     def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
@@ -42,6 +36,15 @@ class Graph:
         output = self._fresh(operator)
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
+
+    def numbers(self, columns: Sequence[str]) -> str:
+        """These columns of numbers, dates or durations, side by side."""
+        if not self.inputs.packed:
+            return self.join(columns)
+        positions = {name: position for position, name in enumerate(self.inputs.packed)}
+        wanted = [positions[name] for name in columns]
+        is_whole = wanted == list(range(len(positions)))
+        return self.inputs.packed_name if is_whole else self.take(self.inputs.packed_name, wanted)
 
     def join(self, tensors: Sequence[str]) -> str:
         """Side by side."""
@@ -57,7 +60,7 @@ class Graph:
         return self.add("Cast", tensor, to=TensorProto.FLOAT)
 
     def rounded(self, tensor: str) -> str:
-        """Doubles that hold float32 values, on which trees decide exactly as in the pipeline."""
+        """Doubles that hold float32 values, on which trees decide exactly as in the model."""
         return self.double(self.single(tensor))
 
     def embed(self, model: onnx.ModelProto, tensor: str) -> str:
@@ -68,12 +71,10 @@ class Graph:
         return str(inner.output[-1].name)
 
     def serialise(self, prediction: str, proba: str, labels: Array, metadata: dict[str, str]) -> bytes:
-        inputs = [
-            helper.make_tensor_value_info(
-                name, TensorProto.STRING if kind == "category" else TensorProto.DOUBLE, ["rows", 1]
-            )
-            for name, kind in self.kinds.items()
-        ]
+        inputs = []
+        for name, width in self.inputs.widths.items():
+            element = TensorProto.STRING if self.inputs.kinds.get(name) == "category" else TensorProto.DOUBLE
+            inputs.append(helper.make_tensor_value_info(name, element, ["rows", width]))
         outputs = [
             self._output("prediction", prediction, helper.np_dtype_to_tensor_dtype(labels.dtype), []),
             self._output("probabilities", proba, TensorProto.DOUBLE, [len(labels)]),
@@ -89,7 +90,7 @@ class Graph:
         return bytes(model.SerializeToString())
 
     def _output(self, name: str, tensor: str, element: int, shape: list[int]) -> onnx.ValueInfoProto:
-        while name in self.kinds:
+        while name in self.inputs.widths:
             name += "_"
         self._nodes.append(helper.make_node("Identity", [tensor], [name]))
         return helper.make_tensor_value_info(name, element, ["rows", *shape])

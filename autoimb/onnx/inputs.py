@@ -1,50 +1,87 @@
 """The graph's inputs, and a user's rows in their form."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from autoimb.data.cells import epoch_seconds, to_numbers, to_seconds
-from autoimb.data.frames import column_names, find_column
-from autoimb.data.schema import Column
+from autoimb.data.cells import to_numbers
+from autoimb.data.frames import column_names, find_column, match_names
+from autoimb.data.schema import Column, Schema
 from autoimb.data.spelling import category_key
-from autoimb.errors import listing
-from autoimb.fitted import FittedPipeline
-from autoimb.onnx.graph import cannot_export
+from autoimb.errors import InputError, listing
+from autoimb.model.model import Model
 from autoimb.utils.arrays import Array
 
 
-def input_columns(pipeline: FittedPipeline) -> list[Column]:
-    """The features, then any cost column that is not among them."""
-    schema = pipeline.schema
-    if schema.is_sparse:
-        raise cannot_export("the model was fitted on a sparse matrix", "Fit it on a dense table")
-    if texts := [column.name for column in schema.by_kind["text"]]:
-        raise cannot_export(f"{listing(texts)} holds free text", f"Fit with drop={texts}")
-    columns = {column.name: column for column in schema.columns}
-    for cost in pipeline.operating_point.metric.columns:
-        name = schema.given[find_column(cost, schema.given, "cost")]
-        if columns.setdefault(name, Column(name, "number")).kind != "number":
-            raise cannot_export(f"{name!r} is both a cost and a category", "Take it out of categorical")
-    if "" in columns:
-        raise cannot_export("a column has an empty name, which an input cannot have", "Name it and fit again")
-    return list(columns.values())
+def cannot_export(cause: str, remedy: str) -> InputError:
+    return InputError(f"Cannot export to ONNX: {cause}. {remedy}, or export to .joblib.")
 
 
-def to_inputs(pipeline: FittedPipeline, X: Any) -> dict[str, Array]:
-    """Rows in any form that the pipeline takes, as the inputs of its ONNX graph."""
-    rows = pipeline.schema.with_names(X)
-    names = column_names(rows.columns)
-    return {
-        column.name: _cells(column, rows.iloc[:, find_column(column.name, names, "input")]).reshape(-1, 1)
-        for column in input_columns(pipeline)
-    }
+@dataclass(frozen=True)
+class Inputs:
+    """An input of shape (rows, 1) for each column, but for those that are `packed` side by side into one."""
+
+    schema: Schema
+    #: The features in the table's order, then any cost column that is not among them.
+    columns: Sequence[Column]
+    packed: list[str]
+
+    @classmethod
+    def of(cls, model: Model, pack_numbers: bool) -> "Inputs":
+        schema = model.schema
+        if schema.is_sparse:
+            raise cannot_export("the model was fitted on a sparse matrix", "Fit it on a dense table")
+        if texts := [column.name for column in schema.by_kind["text"]]:
+            raise cannot_export(f"{listing(texts)} holds free text", f"Fit with drop={texts}")
+        columns = {column.name: column for column in schema.columns}
+        for cost in schema.of_numbers(model.metric.columns).columns:
+            if columns.setdefault(cost.name, cost).kind != "number":
+                raise cannot_export(
+                    f"{cost.name!r} is both a cost and a category", "Take it out of categorical"
+                )
+        packed = [name for name, column in columns.items() if pack_numbers and column.kind != "category"]
+        if "" in columns and "" not in packed:
+            raise cannot_export(
+                "a column has an empty name, which an input cannot have", "Name it and fit again"
+            )
+        return cls(schema, list(columns.values()), packed)
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        return {column.name: column.kind for column in self.columns}
+
+    @cached_property
+    def packed_name(self) -> str:
+        name = "numbers"
+        while self.kinds.get(name) == "category":
+            name += "_"
+        return name
+
+    @cached_property
+    def widths(self) -> dict[str, int]:
+        """Each input's number of columns, by its name."""
+        packed = set(self.packed)
+        widths = {self.packed_name: len(packed)} if packed else {}
+        return widths | {name: 1 for name in self.kinds if name not in packed}
+
+    def feed(self, X: Any) -> dict[str, Array]:
+        rows = self.schema.with_names(X)
+        names = column_names(rows.columns)
+        cells = {}
+        for column, position in zip(self.columns, match_names(self.kinds, names), strict=True):
+            at = find_column(column.name, names, "input") if position is None else position
+            cells[column.name] = _cells(column, rows.iloc[:, at]).reshape(-1, 1)
+        if not self.packed:
+            return cells
+        packed = np.hstack([cells.pop(name) for name in self.packed])
+        return {self.packed_name: packed, **cells}
 
 
 def _cells(column: Column, cells: pd.Series) -> Array:
     if column.kind == "category":
         return np.array([str(cell) if category_key(cell) else "" for cell in cells], dtype=object)
-    if column.kind == "date":
-        return epoch_seconds(column.dates(cells))
-    return (to_seconds if column.kind == "duration" else to_numbers)(cells, column.name)
+    return to_numbers(cells, column.name) if column.kind == "number" else column.seconds(cells)

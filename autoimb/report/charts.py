@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from autoimb.report.curves import ClassView, reliability
 from autoimb.report.findings import Findings
-from autoimb.report.validation import ClassView, reliability
-from autoimb.report.words import metric_name, quoted, short
+from autoimb.report.words import quoted, short
 from autoimb.validation.estimate import Estimate
 
 #: Okabe and Ito's colours, which readers who are colour-blind can tell apart.
@@ -23,9 +23,9 @@ BLUE, RED, GREEN, ORANGE, *_ = PALETTE = (
 )
 GREY = "#7b8590"
 EFFECTS = {"better": GREEN, "worse": RED, "unclear": GREY}
-MOST_BARS, NAME_LENGTH = 12, 24
+MAX_BARS, NAME_LENGTH = 12, 24
 #: Logarithmic axes end here, however small a probability is.
-LEAST_PROBABILITY = 1e-6
+MIN_PROBABILITY = 1e-6
 _NO_SKILL: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
 
 
@@ -61,15 +61,15 @@ def threshold(ax: Axes, view: ClassView, chosen: float | None) -> None:
         ax.plot(view.thresholds, view.curve[name], color=colour, label=name.capitalize())
     if chosen is not None:
         ax.axvline(chosen, color=GREY, label="Chosen", **_NO_SKILL)
-    ax.set(xlim=(0, min(1, 1.05 * max(view.thresholds[0], chosen or LEAST_PROBABILITY))), ylim=(-0.02, 1.02))
+    ax.set(xlim=(0, min(1, 1.05 * max(view.thresholds[0], chosen or MIN_PROBABILITY))), ylim=(-0.02, 1.02))
     _as_percent(ax.xaxis, ax.yaxis)
     _finish(ax, _plain(f"Threshold on the probability of {quoted(view.name, NAME_LENGTH)}"), "")
     _legend(ax, columns=4)
 
 
 def calibration(ax: Axes, found: Findings, view: ClassView) -> None:
-    bands = np.array(reliability(view.sample, found.raw_sample.proba[view.code]))
-    ends = max(bands[bands > 0].min(initial=0.1) / 2, LEAST_PROBABILITY), 1.3
+    bands = np.array(reliability(view.oof, found.raw_oof.proba[view.code]))
+    ends = max(bands[bands > 0].min(initial=0.1) / 2, MIN_PROBABILITY), 1.3
     before, after, observed = np.maximum(bands, ends[0])  # A band with no rare row sits on the edge.
     ax.plot(before, observed, "s-", color=ORANGE, ms=6, linewidth=1, mfc="none", label="Before")
     ax.plot(after, observed, "o-", color=BLUE, ms=4, label="After")
@@ -100,7 +100,7 @@ def rebalancing(ax: Axes, found: Findings) -> None:
             names.append(outcome.name)
     ax.axvline(0, color=GREY, linewidth=1)
     better = "higher" if alone.metric.greater_is_better else "lower"
-    _finish(ax, f"Change in {metric_name(alone.metric)}\n({better} is better)", "")
+    _finish(ax, f"Change in {alone.metric.title}\n({better} is better)", "")
     _name_rows(ax, names)
 
 
@@ -117,7 +117,7 @@ def learning_curve(ax: Axes, found: Findings) -> None:
 
 
 def importance(ax: Axes, found: Findings) -> None:
-    losses = list(found.importance.losses.items())[:MOST_BARS]
+    losses = list(found.importance.losses.items())[:MAX_BARS]
     for row, (_, loss) in enumerate(losses):
         ax.barh(row, loss.value, 0.65, color=BLUE if loss.low > 0 else GREY, alpha=0.8)
         _whisker(ax, row, loss, "none", "#1d2733")
@@ -127,15 +127,15 @@ def importance(ax: Axes, found: Findings) -> None:
 
 
 def search_progress(ax: Axes, found: Findings) -> None:
-    metric, trials = found.run.options.metric, found.run.trials
-    done = np.array([(at, t.score) for at, t in enumerate(trials, 1) if t.state == "complete"]).T
+    metric, trials = found.record.options.metric, found.record.trials
+    done = np.array([(at, t.score) for at, t in enumerate(trials, 1) if t.is_complete]).T
     best = metric.sign * np.maximum.accumulate(metric.sign * done[1])
     ax.plot(*done, "o", color=GREY, ms=4, alpha=0.7, zorder=3, label="Trial")
     ax.step(
         np.append(done[0], len(trials)), np.append(best, best[-1]), where="post", c=BLUE, label="Best so far"
     )
     ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
-    _finish(ax, "Trials finished", _plain(short(metric_name(metric), 40)))
+    _finish(ax, "Trials finished", _plain(short(metric.title, 40)))
     _legend(ax)
 
 

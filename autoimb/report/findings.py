@@ -10,62 +10,59 @@ import numpy as np
 
 from autoimb.data.frames import find_column
 from autoimb.data.labels import Labels
-from autoimb.fitted import FittedPipeline
 from autoimb.metrics import Metric
 from autoimb.metrics.predictions import Predictions
-from autoimb.metrics.tuning import decide
-from autoimb.model.steps import Blending
-from autoimb.report.bench import Bench, Result
+from autoimb.model.model import Model
+from autoimb.report.curves import ClassView, uncalibrated
+from autoimb.report.experiments import Experiment, Result
 from autoimb.report.importance import Importance, column_importance
 from autoimb.report.learning import Learning, learning_curve
 from autoimb.report.rebalancing import Rebalancing, compare, try_remedies
-from autoimb.report.validation import ClassView, uncalibrated
-from autoimb.search.run import Run, quiet
+from autoimb.scoring.ensemble import Ensemble
+from autoimb.search.packaging import FitRecord
+from autoimb.search.quiet import quiet
 from autoimb.utils.arrays import Array
-from autoimb.validation.calibration import shift_prior
 
-#: The extra fits' results, by the step that a model shares with its copies. They go when it does.
-_FITS: WeakKeyDictionary[Blending, dict[object, Any]] = WeakKeyDictionary()
+#: The extra fits' results, by the ensemble that a model shares with its copies. They go when it does.
+_FITS: WeakKeyDictionary[Ensemble, dict[object, Any]] = WeakKeyDictionary()
 
 
 @dataclass
 class Findings:
-    pipeline: FittedPipeline
-    run: Run
+    model: Model
+    record: FitRecord
     verbose: int
 
     @property
     def labels(self) -> Labels:
-        return self.run.table.labels
+        return self.record.table.labels
 
     @property
     def metric(self) -> Metric:
-        return self.pipeline.operating_point.metric
+        return self.model.metric
 
     @cached_property
-    def sample(self) -> Predictions:
+    def oof(self) -> Predictions:
         """The model's out-of-fold probabilities."""
-        return self._adjusted(self.run.sample, np.concatenate([valid for _, valid in self.run.splits]))
+        return self._adjusted(self.record.oof, np.concatenate([valid for _, valid in self.record.splits]))
 
     @cached_property
-    def raw_sample(self) -> Predictions:
+    def raw_oof(self) -> Predictions:
         """The same rows, as the members scored them before any calibration."""
-        members = zip(self.run.blend.weights, self.run.blend.trials, strict=True)
-        return self.sample.scored(np.asarray(sum(weight * uncalibrated(trial) for weight, trial in members)))
+        members = zip(self.record.blend.weights, self.record.blend.trials, strict=True)
+        return self.oof.scored(np.asarray(sum(weight * uncalibrated(trial) for weight, trial in members)))
 
     @cached_property
     def decisions(self) -> Array:
-        return decide(self.pipeline.operating_point.rule, self.sample)
+        return self.model.rule.apply(self.oof)
 
     @cached_property
     def views(self) -> list[ClassView]:
         """The rare class first. Of several classes, the others that were validated follow, smallest first."""
-        sample = self.sample
-        codes = [
-            sample.rare,
-            *([] if sample.is_binary else np.argsort(sample.shares, kind="stable").tolist()),
-        ]
-        return [ClassView.of(sample, self.decisions, c) for c in dict.fromkeys(codes) if sample.shares[c]]
+        oof = self.oof
+        others = [] if oof.is_binary else np.argsort(oof.shares, kind="stable").tolist()
+        codes = dict.fromkeys([oof.rare, *others])
+        return [ClassView.of(oof, self.decisions, code) for code in codes if oof.shares[code]]
 
     @cached_property
     def rebalancing(self) -> Rebalancing:
@@ -79,24 +76,23 @@ class Findings:
     def importance(self) -> Importance:
         return self._once(column_importance)
 
-    def _once(self, analysis: Callable[[Bench], Result]) -> Result:
-        encoding, model, _, _ = self.pipeline.parts
-        done: dict[object, Result] = _FITS.setdefault(model, {})
+    def _once(self, analysis: Callable[[Experiment], Result]) -> Result:
+        done: dict[object, Result] = _FITS.setdefault(self.model.ensemble, {})
         if analysis not in done:
             with quiet():
-                done[analysis] = analysis(Bench.of(self.run, len(encoding.encoder.features()), self.verbose))
+                done[analysis] = analysis(
+                    Experiment.of(self.record, self.model.encoder.n_features, self.verbose)
+                )
         return done[analysis]
 
-    def _adjusted(self, sample: Predictions, positions: Array) -> Predictions:
-        """With the prevalence and the cost columns of this copy of the model, which the run lacks."""
-        table, prior = self.run.table, self.pipeline.parts[2].calibrator.prior
-        costs = {
-            name: table.costs[name][positions]
-            if name in table.costs
-            else table.values.numbers[positions, find_column(name, table.schema.number_names, "cost")]
-            for name in self.metric.columns
-        }
-        if prior is not None:
-            weight = sample.weight * prior[sample.y]
-            sample = replace(sample, proba=shift_prior(sample.proba, prior), weight=weight)
-        return replace(sample, costs=costs)
+    def _adjusted(self, oof: Predictions, positions: Array) -> Predictions:
+        """With the prevalence and the cost columns of this copy of the model."""
+        oof = replace(oof, costs={name: self._cost_column(name)[positions] for name in self.metric.columns})
+        prior = self.model.calibrator.prior
+        return oof if prior is None else oof.with_prior(prior)
+
+    def _cost_column(self, name: str) -> Array:
+        table = self.record.table
+        if name in table.costs:
+            return table.costs[name]
+        return np.asarray(table.values.numbers[:, find_column(name, table.schema.number_names, "cost")])

@@ -1,4 +1,4 @@
-"""Which columns matter? The loss in average precision when one is scrambled, on rows not trained on."""
+"""Which columns matter? Permutation importance in average precision, on rows not trained on."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,20 +7,21 @@ from functools import partial
 import numpy as np
 
 from autoimb.errors import InputError
-from autoimb.model.steps import Blending
-from autoimb.report.bench import SECONDS, Bench, interval, mean_precision, weightings
+from autoimb.metrics.predictions import Predictions
+from autoimb.report.experiments import SECONDS, Experiment, interval, mean_precision, weightings
+from autoimb.scoring.ensemble import Ensemble
 from autoimb.search.recipe import train
 from autoimb.search.selection import Blend
 from autoimb.utils.arrays import Array, Matrix, Proba, Split, spaced
 from autoimb.validation.estimate import Estimate
-from autoimb.validation.folds import Fold, encode_rows, gather
+from autoimb.validation.folds import CrossValidation, Fold, encode_rows
 
 #: Of more columns, only those that move the probabilities most are measured.
-MOST_COLUMNS = 25
+MAX_COLUMNS = 25
 #: Rows predicted to find them, over all the columns, and the bounds on the rows for one.
-PROBES, LEAST_PROBES, MOST_PROBES = 60_000, 8, 400
+PROBES, MIN_PROBES, MAX_PROBES = 60_000, 8, 400
 #: A small table's columns are scrambled again, up to about this many probabilities and this many times.
-REPEATED_CELLS, MOST_REPEATS = 20_000, 3
+REPEATED_CELLS, MAX_REPEATS = 20_000, 3
 BOOTSTRAP_DRAWS = 50
 
 
@@ -35,11 +36,11 @@ class Importance:
 
 
 @dataclass(frozen=True)
-class _Refit:
+class _FoldModel:
     """The model as trained on one fold."""
 
     fold: Fold
-    model: Blending
+    ensemble: Ensemble
     #: The user's column that each encoded one comes from.
     sources: Array
 
@@ -48,72 +49,86 @@ class _Refit:
         (at,) = np.nonzero(self.sources == column)
         changed = rows.copy()
         changed[:, at] = self.fold.valid[np.ix_(donors, at)]
-        return self.model.proba(changed)
+        return self.ensemble.predict(changed)
 
 
-def column_importance(bench: Bench) -> Importance:
-    names = list(bench.table.schema.kinds)
+def column_importance(experiment: Experiment) -> Importance:
+    names = list(experiment.table.schema.kinds)
     if not names:
         raise InputError("A sparse matrix has no named columns to rank. Pass a frame.")
-    blend, coverage = _affordable_part(bench)
-    refits = bench.map("refitting on the folds", partial(_refit, bench, blend), bench.splits)
-    folds = gather(bench.table, [refit.fold for refit in refits])
-    intact = folds.sample(np.hstack([refit.model.proba(refit.fold.valid) for refit in refits]))
+    blend, coverage = _affordable_part(experiment)
+    fit_on_fold = partial(_fit_on_fold, experiment, blend)
+    fold_models = experiment.map("refitting on the folds", fit_on_fold, experiment.splits)
+    targets = CrossValidation.of(experiment.table, [fitted.fold for fitted in fold_models]).targets
+    intact = targets.scored(np.hstack([fitted.ensemble.predict(fitted.fold.valid) for fitted in fold_models]))
     weights = weightings(intact, BOOTSTRAP_DRAWS)
-    whole = mean_precision([intact], weights)
-    n_repeats = int(np.clip(REPEATED_CELLS // intact.proba.size, 1, MOST_REPEATS))
-    rng = np.random.default_rng(bench.seed)
-    repeats = [[(r, _donors(bench, r, len(r.fold.valid), rng)) for r in refits] for _ in range(n_repeats)]
+    intact_precision = mean_precision([intact], weights)
+
+    rng = np.random.default_rng(experiment.seed)
+    n_repeats = int(np.clip(REPEATED_CELLS // intact.proba.size, 1, MAX_REPEATS))
+    # For each repeat and each fold, the row that each row takes a column's value from.
+    repeats = [
+        [_donors(experiment, fitted, len(fitted.fold.valid), rng) for fitted in fold_models]
+        for _ in range(n_repeats)
+    ]
+
+    def scrambled(column: str, donors: Sequence[Array]) -> Predictions:
+        folds = zip(fold_models, donors, strict=True)
+        return targets.scored(
+            np.hstack([each.scrambled(column, each.fold.valid, rows) for each, rows in folds])
+        )
 
     def loss(column: str) -> Estimate:
-        probas = [
-            np.hstack([r.scrambled(column, r.fold.valid, at) for r, at in repeat]) for repeat in repeats
-        ]
-        return interval(whole - mean_precision([folds.sample(proba) for proba in probas], weights))
+        return interval(
+            intact_precision - mean_precision([scrambled(column, each) for each in repeats], weights)
+        )
 
-    measured = names if len(names) <= MOST_COLUMNS else _shortlist(bench, refits[-1], names, rng)
-    losses = zip(measured, bench.map("scrambling columns", loss, measured), strict=True)
-    return Importance(
-        coverage, bench.scope, len(names), dict(sorted(losses, key=lambda pair: -pair[1].value))
-    )
+    measured = names if len(names) <= MAX_COLUMNS else _shortlist(experiment, fold_models[-1], names, rng)
+    losses = zip(measured, experiment.map("scrambling columns", loss, measured), strict=True)
+    largest_first = dict(sorted(losses, key=lambda pair: -pair[1].value))
+    return Importance(coverage, experiment.scope, len(names), largest_first)
 
 
-def _affordable_part(bench: Bench) -> tuple[Blend, float]:
+def _affordable_part(experiment: Experiment) -> tuple[Blend, float]:
     """The heaviest member, and as many of the next as there is time for."""
-    blend = bench.run.blend
-    is_kept = bench.scale * np.cumsum([trial.fit_seconds for trial in blend.trials]) <= SECONDS
+    blend = experiment.record.blend
+    is_kept = experiment.relative_time * np.cumsum([trial.fit_seconds for trial in blend.trials]) <= SECONDS
     is_kept[0] = True
     return Blend.of(blend.trials, blend.weights * is_kept), float(blend.weights @ is_kept)
 
 
-def _refit(bench: Bench, blend: Blend, split: Split) -> _Refit:
-    encoder, rows = encode_rows(bench.table, split[0], bench.run.splits)
-    # A member's calibrator was fitted at the search's class shares, which the bench may have thinned further.
-    rows = replace(rows, weight=rows.weight * (bench.table.stands_for / bench.run.table.stands_for)[split[0]])
-    models = [next(train(trial.recipe, rows, bench.seed).models) for trial in blend.trials]
-    return _Refit(
-        Fold(rows, encoder.transform(bench.table.values.take(split[1])), split[1]),
-        Blending([], models, [trial.calibrator for trial in blend.trials], blend.weights),
+def _fit_on_fold(experiment: Experiment, blend: Blend, split: Split) -> _FoldModel:
+    table, (training, valid) = experiment.table, split
+    encoder, rows = encode_rows(table, training, experiment.record.splits)
+    # Weight the rows back to the search's class shares, at which the members' calibrators were fitted.
+    factors = table.stands_for / experiment.record.table.stands_for
+    rows = replace(rows, weight=rows.weight * factors[training])
+    predictors = [next(train(trial.recipe, rows, experiment.seed).predictors) for trial in blend.trials]
+    return _FoldModel(
+        Fold(rows, encoder.transform(table.values.take(valid)), valid),
+        Ensemble(predictors, [trial.calibrator for trial in blend.trials], blend.weights.tolist()),
         np.array([feature.source for feature in encoder.features()]),
     )
 
 
-def _donors(bench: Bench, refit: _Refit, size: int, rng: np.random.Generator) -> Array:
-    """Validation rows drawn by weight, so that a thinned majority gives its true share of the values."""
-    weight = bench.table.true_weight[refit.fold.positions]
+def _donors(experiment: Experiment, fitted: _FoldModel, size: int, rng: np.random.Generator) -> Array:
+    """Validation rows drawn by weight, so that a subsampled majority gives its true share of the values."""
+    weight = experiment.table.true_weight[fitted.fold.positions]
     return rng.choice(len(weight), size, p=weight / weight.sum())
 
 
-def _shortlist(bench: Bench, refit: _Refit, names: Sequence[str], rng: np.random.Generator) -> list[str]:
+def _shortlist(
+    experiment: Experiment, fitted: _FoldModel, names: Sequence[str], rng: np.random.Generator
+) -> list[str]:
     """The columns that most move a few rows' probabilities. No label has a say, so none is flattered."""
-    half = int(np.clip(PROBES // len(names), LEAST_PROBES, MOST_PROBES)) // 2
-    proba = refit.model.proba(refit.fold.valid)
-    least_usual_first = np.argsort(proba[np.argmax(bench.run.table.counts)])
+    half = int(np.clip(PROBES // len(names), MIN_PROBES, MAX_PROBES)) // 2
+    proba = fitted.ensemble.predict(fitted.fold.valid)
+    least_usual_first = np.argsort(proba[np.argmax(experiment.record.table.counts)])
     probes = np.union1d(least_usual_first[:half], least_usual_first[spaced(proba.shape[1], half)])
-    rows, donors = refit.fold.valid[probes], _donors(bench, refit, len(probes), rng)
+    rows, donors = fitted.fold.valid[probes], _donors(experiment, fitted, len(probes), rng)
 
     def movement(column: str) -> float:
-        return float(np.abs(refit.scrambled(column, rows, donors) - proba[:, probes]).sum())
+        return float(np.abs(fitted.scrambled(column, rows, donors) - proba[:, probes]).sum())
 
-    order = np.argsort(bench.map("screening columns", movement, names), kind="stable")[::-1]
-    return [names[at] for at in order[:MOST_COLUMNS]]
+    order = np.argsort(experiment.map("screening columns", movement, names), kind="stable")[::-1]
+    return [names[at] for at in order[:MAX_COLUMNS]]

@@ -11,20 +11,18 @@ from markupsafe import Markup
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from autoimb.analysis.readable import explain
-from autoimb.analysis.summary import cautions, describe_rule
+from autoimb.analysis.readable import write_out
+from autoimb.analysis.summary import cautions
 from autoimb.errors import AutoImbError
-from autoimb.metrics.cost import Cost
+from autoimb.metrics.counts import confusion_matrix
 from autoimb.report import charts, words
 from autoimb.report.findings import Findings
 from autoimb.report.slider import slider_data
 from autoimb.search.leaderboard import leaderboard
-from autoimb.search.run import Run, quiet
-from autoimb.search.selection import ranked
-from autoimb.search.trial import Trial
-from autoimb.utils.text import printable
-from autoimb.validation.estimate import figure
-from autoimb.validation.operating_point import confusion
+from autoimb.search.packaging import FitRecord
+from autoimb.search.quiet import quiet
+from autoimb.search.trial import Trial, ranked
+from autoimb.utils.text import figure, printable
 
 #: Inches: small, so that a chart's text is still legible at a phone's width.
 CHART_SIZE = (4.7, 3.5)
@@ -42,8 +40,10 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "figure": figure,
     "printable": printable,
-    "metric": words.metric_name,
-    **{f.__name__: f for f in (words.percent, words.quoted, words.short, words.signed)},
+    "percent": words.percent,
+    "quoted": words.quoted,
+    "short": words.short,
+    "signed": words.signed,
     "count": "{:,.0f}".format,
 }
 
@@ -57,28 +57,27 @@ class Answer:
 
 
 def render(found: Findings) -> str:
-    encoding, model, calibration, _ = found.pipeline.parts
-    run, card, operating_point = found.run, found.pipeline.card, found.pipeline.operating_point
-    counts = run.table.counts
+    model, record = found.model, found.record
+    counts = record.table.counts
     with quiet(), style.context(["default", _STYLE]):
         return _TEMPLATES.get_template("page.html").render(
             found=found,
-            card=card,
-            operating_point=operating_point,
+            card=model.card,
+            operating_point=model.operating_point,
             words=words,
             charts=charts,
             svg=_svg,
-            cautions=cautions(card, operating_point),
-            rule=describe_rule(operating_point, found.labels),
-            confusion=confusion(found.sample, found.decisions),
+            cautions=cautions(model),
+            rule=model.rule.describe(found.labels.names, found.labels.rare),
+            confusion=confusion_matrix(found.oof, found.decisions),
             slider=slider_data(found),
-            has_costs=found.sample.is_binary and isinstance(found.metric, Cost),
+            has_costs=found.oof.is_binary and found.metric.is_cost,
             rebalancing=_answer(words.on_rebalancing, found),
             learning=_answer(words.on_learning, found),
             importance=_answer(words.on_importance, found),
-            readable=explain(encoding.encoder, model, calibration.calibrator, found.labels),
-            trials=leaderboard(run.trials, run.options.metric, run.blend, min(counts) / max(counts)),
-            resampled=_resampled(run),
+            readable=write_out(model),
+            trials=leaderboard(record.trials, record.options.metric, record.blend, min(counts) / max(counts)),
+            resampled=_resampled(record),
         )
 
 
@@ -91,18 +90,21 @@ def _answer(question: Callable[[Findings], str], found: Findings) -> Answer:
         return Answer(f"This could not be measured. {reason}", is_known=False)
 
 
-def _resampled(run: Run) -> list[Trial]:
+def _resampled(record: FitRecord) -> list[Trial]:
     """The members and the best trial that resampled, one for each distinct set of counts."""
-    resampling = [t for t in ranked(run.trials, run.options.metric) if t.recipe.resampler.name != "none"]
+    resampling = [
+        t for t in ranked(record.trials, record.options.metric) if t.recipe.resampler.name != "none"
+    ]
     distinct: dict[str, Trial] = {}
-    for trial in [*run.blend.trials, *resampling[:1]]:
+    for trial in [*record.blend.trials, *resampling[:1]]:
         distinct.setdefault(str(trial.counts), trial)
     return list(distinct.values())
 
 
 def _svg(chart: Callable[..., None], *data: Any) -> Markup:
-    canvas, text = Figure(CHART_SIZE, layout="constrained"), io.StringIO()
+    canvas = Figure(CHART_SIZE, layout="constrained")
     chart(canvas.add_subplot(), *data)
+    text = io.StringIO()
     canvas.savefig(text, format="svg", metadata=_NO_METADATA)
     # Matplotlib has escaped the text. Its groups' ids would repeat from one chart to the next.
     return Markup(re.sub(r'<g id="[^"]*"', "<g", text.getvalue()[text.getvalue().index("<svg") :]))

@@ -5,18 +5,15 @@ from dataclasses import dataclass, replace
 
 from autoimb.learners import LEARNERS
 from autoimb.metrics import F1, AveragePrecision, Metric
-from autoimb.metrics.constrained import Constrained
 from autoimb.metrics.predictions import Predictions
-from autoimb.metrics.scorer import Scorer
-from autoimb.metrics.tuning import choose_rule
-from autoimb.report.bench import Bench, completed, interval, weightings
-from autoimb.report.validation import uncalibrated
-from autoimb.resamplers import RESAMPLERS, most_ratio
+from autoimb.report.curves import uncalibrated
+from autoimb.report.experiments import Experiment, completed, interval, weightings
+from autoimb.resamplers import RESAMPLERS, max_ratio
 from autoimb.search.recipe import Recipe
 from autoimb.search.trial import Trial
 from autoimb.utils.arrays import Array
-from autoimb.validation.estimate import Estimate, cross_decided
-from autoimb.validation.folds import Folds
+from autoimb.validation.estimate import Estimate, nested_decisions
+from autoimb.validation.folds import CrossValidation
 
 NOTHING, OVERSAMPLING = "Nothing", "Oversampling"
 
@@ -30,7 +27,7 @@ class Remedies:
     #: Whether it saw under half the rows.
     is_rough: bool
     trials: Mapping[str, Trial]
-    blank: Predictions
+    targets: Predictions
     positions: Array
 
 
@@ -56,7 +53,9 @@ class Comparison:
         worst, best = sorted(
             self.metric.sign * end for end in (outcome.difference.low, outcome.difference.high)
         )
-        return "better" if worst > 0 else "worse" if best < 0 else "unclear"
+        if worst > 0:
+            return "better"
+        return "worse" if best < 0 else "unclear"
 
     def names(self, effect: str) -> list[str]:
         return [outcome.name for outcome in self.outcomes if self.effect(outcome) == effect]
@@ -74,58 +73,60 @@ class Rebalancing:
     oversampled: Trial | None
 
 
-def try_remedies(bench: Bench) -> Remedies:
-    # Were only the majority thinned, doing nothing would take heavy weights, and lose for that reason alone.
-    bench = bench.in_proportion()
-    plain, folds = _plain_recipe(bench), bench.encode(bench.splits)
+def try_remedies(experiment: Experiment) -> Remedies:
+    # With only the majority subsampled, no remedy would mean heavy weights, and would lose for that reason.
+    experiment = experiment.in_proportion()
+    plain, cv = _plain_recipe(experiment), experiment.encode(experiment.splits)
     jobs = {
-        NOTHING: (plain, _at_true_shares(folds, bench)),
-        "Class weights": (replace(plain, class_weight=1.0), folds),
-        "Undersampling": (replace(plain, resampler=RESAMPLERS["random_under"], ratio=1.0), folds),
-        OVERSAMPLING: (replace(plain, resampler=RESAMPLERS["smote"], ratio=most_ratio(folds.shape)), folds),
+        NOTHING: (plain, _at_true_shares(cv, experiment)),
+        "Class weights": (replace(plain, class_weight=1.0), cv),
+        "Undersampling": (replace(plain, resampler=RESAMPLERS["random_under"], ratio=1.0), cv),
+        OVERSAMPLING: (replace(plain, resampler=RESAMPLERS["smote"], ratio=max_ratio(cv.shape)), cv),
     }
-    trials = bench.map("comparing remedies", lambda job: bench.cross_validate(*job), list(jobs.values()))
+    trials = experiment.map(
+        "comparing remedies", lambda job: experiment.cross_validate(*job), list(jobs.values())
+    )
     completed(trials[0])
     named = dict(zip(jobs, trials, strict=True))
-    is_rough = 2 * bench.n_rows < sum(bench.run.table.counts)
-    return Remedies(plain.learner.name, bench.scope, is_rough, named, folds.blank, folds.positions)
+    is_rough = 2 * experiment.n_rows < sum(experiment.record.table.counts)
+    return Remedies(plain.learner.name, experiment.scope, is_rough, named, cv.targets, cv.positions)
 
 
-def _plain_recipe(bench: Bench) -> Recipe:
+def _plain_recipe(experiment: Experiment) -> Recipe:
     """A good learner of the search's that does not rebalance by itself, with its remedies taken off."""
-    trials = [t for t in bench.run.trials if t.state == "complete" and not t.recipe.learner.balances]
-    n_runs = 3 + len(bench.table.labels)  # Oversampling multiplies the rows by up to the classes.
-    recipe = bench.best_affordable(trials, n_runs).recipe if trials else Recipe(LEARNERS["linear"])
+    trials = [t for t in experiment.record.trials if t.is_complete and not t.recipe.learner.balances]
+    n_runs = 3 + len(experiment.table.labels)  # Oversampling multiplies the rows by up to the classes.
+    recipe = experiment.best_affordable(trials, n_runs).recipe if trials else Recipe(LEARNERS["linear"])
     return Recipe(recipe.learner, recipe.settings)
 
 
-def _at_true_shares(folds: Folds, bench: Bench) -> Folds:
-    """Weights that undo whatever undersampling the thinning has still done."""
-    weights = (bench.table.true_weight[train] for train, _ in bench.splits)
-    pairs = zip(folds.folds, weights, strict=True)
-    return replace(folds, folds=[replace(f, train=replace(f.train, weight=weight)) for f, weight in pairs])
+def _at_true_shares(cv: CrossValidation, experiment: Experiment) -> CrossValidation:
+    """Weights that undo whatever change of the class shares the subsampling has still made."""
+    weights = (experiment.table.true_weight[train] for train, _ in experiment.splits)
+    pairs = zip(cv.folds, weights, strict=True)
+    return replace(
+        cv, folds=[replace(fold, train=replace(fold.train, weight=weight)) for fold, weight in pairs]
+    )
 
 
 def compare(
     remedies: Remedies, metric: Metric, adjust: Callable[[Predictions, Array], Predictions]
 ) -> Rebalancing:
-    """`adjust` gives a sample of some rows the model's own prevalence and costs."""
-    # An untuned rule keeps no constraint, and the pipeline holds only a scorer's name.
-    is_fair = metric.uses_decisions and not isinstance(metric, Constrained | Scorer)
-    of_decisions = metric if is_fair else F1()
+    """`adjust` gives the predictions for some rows the model's own prevalence and costs."""
+    of_decisions = metric if metric.uses_decisions and metric.judges_any_rule else F1()
     of_scores = AveragePrecision() if metric.uses_decisions else metric
-    trials = {name: trial for name, trial in remedies.trials.items() if trial.state == "complete"}
-    samples = {name: adjust(remedies.blank.scored(t.proba), remedies.positions) for name, t in trials.items()}
-    weights = weightings(samples[NOTHING])
+    trials = {name: trial for name, trial in remedies.trials.items() if trial.is_complete}
+    oofs = {name: adjust(remedies.targets.scored(t.proba), remedies.positions) for name, t in trials.items()}
+    weights = weightings(oofs[NOTHING])
     untuned, tuned, ranking = {}, {}, {}
-    for name, sample in samples.items():
+    for name, oof in oofs.items():
         # Calibration would undo a remedy. Without one it only undoes shrinkage, which would flatter the rest.
-        proba = sample.proba if name == NOTHING else uncalibrated(trials[name])
-        untuned[name] = of_decisions.measure(sample, proba.argmax(axis=0), weights)
-        decisions = cross_decided(of_decisions, choose_rule(of_decisions, sample), sample)
-        tuned[name] = of_decisions.measure(sample, decisions, weights)
-        ranking[name] = of_scores.measure(sample, decisions, weights)
-    rule = "Tuned threshold" if remedies.blank.is_binary else "Tuned rule"
+        proba = oof.proba if name == NOTHING else uncalibrated(trials[name])
+        untuned[name] = of_decisions.measure(oof, proba.argmax(axis=0), weights)
+        decisions = nested_decisions(of_decisions, of_decisions.choose_rule(oof), oof)
+        tuned[name] = of_decisions.measure(oof, decisions, weights)
+        ranking[name] = of_scores.measure(oof, decisions, weights)
+    rule = "Tuned threshold" if remedies.targets.is_binary else "Tuned rule"
     tuning_alone = {rule: tuned.pop(NOTHING)}
     return Rebalancing(
         remedies,

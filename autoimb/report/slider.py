@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from autoimb.metrics.cost import Cost
+from autoimb.report.curves import ClassView
 from autoimb.report.findings import Findings
-from autoimb.report.validation import ClassView
 from autoimb.report.words import quoted
 
 
@@ -14,13 +13,13 @@ def slider_data(found: Findings) -> list[dict[str, Any]]:
 
 
 def _stops(found: Findings, view: ClassView) -> dict[str, Any]:
-    metric, threshold, sample = found.metric, found.pipeline.threshold_, found.sample
+    metric, threshold, oof = found.metric, found.model.rule.threshold, found.oof
     # Each point is [threshold, caught, false alarms], and then the cost per row if the metric has one.
     own: list[Any] = [threshold, view.rate("tp"), view.rate("fp")]
     columns = [view.thresholds, view.curve["tp"].round(6), view.curve["fp"].round(6)]
-    if sample.is_binary and isinstance(metric, Cost):
-        own.append(metric.value(sample, found.decisions))
-        columns.append(view.costs(metric, sample))
+    if oof.is_binary and metric.is_cost:
+        own.append(metric.value(oof, found.decisions))
+        columns.append(view.costs(metric, oof))
     points = [list(map(float, point)) for point in zip(*columns, strict=True)]
     if threshold is not None and view.rate("alerts"):
         points[view.nearest] = own

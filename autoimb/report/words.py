@@ -4,30 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from autoimb.metrics import Metric
-from autoimb.metrics.constrained import Constrained
-from autoimb.metrics.cost import Cost
 from autoimb.metrics.predictions import Predictions
 from autoimb.model.card import Member
+from autoimb.report.curves import ClassView
 from autoimb.report.findings import Findings
-from autoimb.report.validation import ClassView
-from autoimb.utils.text import printable
-from autoimb.validation.estimate import Estimate, figure
+from autoimb.utils.text import counted, figure, printable
+from autoimb.validation.estimate import Estimate
 
 #: A gain in average precision that is not worth doubling the data for.
 SLIGHT_GAIN = 0.02
 #: With fewer rows of a class, its recall is uncertain by twenty points or more.
 FEW_ROWS = 25
-_ROUGH = " To save time this was measured on fewer rows or a simpler learner, so it is a rough guide."
-_METRICS = {
-    "f1": "F1",
-    "f2": "F2",
-    "f1_macro": "macro F1",
-    "roc_auc": "ROC AUC",
-    "mcc": "MCC",
-    "g_mean": "G-mean",
-    "brier": "Brier score",
-}
+_ROUGH = "To save time this was measured on fewer rows or a simpler learner, so it is a rough guide."
 
 
 def short(name: str, most: int = 60) -> str:
@@ -55,26 +43,20 @@ def span(difference: Estimate) -> str:
     return f"{signed(difference.low)} to {signed(difference.high)}"
 
 
-def metric_name(metric: Metric) -> str:
-    if isinstance(metric, Cost):
-        return "cost per row"
-    if isinstance(metric, Constrained):
-        bound = "least" if metric.is_floor else "most"
-        return f"{metric.objective} with {metric.promised} at {bound} {100 * metric.limit:g}%"
-    return _METRICS.get(metric.name, metric.name.replace("_", " "))
-
-
 def joined(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    """Such as "a, b and c"."""
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def headline(found: Findings) -> str:
     view = found.views[0]
-    if not found.sample.is_binary:
+    if not found.oof.is_binary:
         worst = min(found.views, key=lambda one: one.rate("recall"))
         recall = float(np.mean([one.rate("recall") for one in found.views]))
-        least = f"; {quoted(worst.name)} is the hardest, at {percent(worst.rate('recall'))}"
-        return f"The model finds {percent(recall)} of each class on average{least * (recall < 1)}."
+        finds = f"The model finds {percent(recall)} of each class on average"
+        if recall == 1:
+            return f"{finds}."
+        return f"{finds}; {quoted(worst.name)} is the hardest, at {percent(worst.rate('recall'))}."
     if not view.rate("alerts"):
         return f"The model flags no row as {quoted(view.name)}."
     return (
@@ -85,11 +67,11 @@ def headline(found: Findings) -> str:
 
 def doubts(found: Findings) -> Iterator[str]:
     """Reasons not to take the headline at its word."""
-    operating_point, view, sign = found.pipeline.operating_point, found.views[0], found.metric.sign
+    operating_point, view, sign = found.model.operating_point, found.views[0], found.metric.sign
     worst = min(sign * operating_point.estimate.low, sign * operating_point.estimate.high)
     if worst <= max(sign * baseline for baseline in operating_point.baselines.values()):
-        yield f"In {metric_name(found.metric)}, this model is not clearly better than having none."
-    if (n_rows := int(view.sample.y.sum())) < FEW_ROWS:
+        yield f"In {found.metric.title}, this model is not clearly better than having none."
+    if (n_rows := int(view.oof.y.sum())) < FEW_ROWS:
         yield f"The figures for {quoted(view.name)} are rough: validation held only {n_rows} of its rows."
 
 
@@ -97,29 +79,35 @@ def in_rows(view: ClassView) -> str:
     """What happens to a round number of rows: enough for ten or more of the class."""
     n_rows = 10 ** max(3, int(np.ceil(np.log10(10 / view.share))))
     caught, false_alarms, missed = (
-        round(n_rows * view.rate(cell) / view.sample.weight.sum()) for cell in ("tp", "fp", "fn")
+        round(n_rows * view.rate(cell) / view.oof.weight.sum()) for cell in ("tp", "fp", "fn")
     )
     return (
         f"Of every {n_rows:,} rows, about {caught + missed:,} are {quoted(view.name)}. The model catches "
-        f"{caught:,} of them and misses {missed:,}, and raises {false_alarms:,} false "
-        f"alarm{'s' * (false_alarms != 1)}."
+        f"{caught:,} of them and misses {missed:,}, and raises {counted(false_alarms, 'false alarm')}."
     )
 
 
 def on_rebalancing(found: Findings) -> str:
     alone, tuned = found.rebalancing.alone, found.rebalancing.tuned
     nothing, tuning = alone.outcomes[:2]
-    moved = f"{metric_name(alone.metric)} from {figure(nothing.score)} to {figure(tuning.score)}"
-    chance = ", which may be chance" * (alone.effect(tuning) == "unclear")
-    better, worse = (joined(tuned.names(effect) or [""]).lower() for effect in ("better", "worse"))
+    moved = f"{alone.metric.title} from {figure(nothing.score)} to {figure(tuning.score)}"
+    if alone.effect(tuning) == "unclear":
+        moved += ", which may be chance"
+    better, worse = joined(tuned.names("better")).lower(), joined(tuned.names("worse")).lower()
     baseline = f"the {tuning.name.lower()} alone"
-    if better:
-        verdict = f"Yes: {better} beat {baseline}" + f"; {worse} did worse" * bool(worse)
+    if better and worse:
+        verdict = f"Yes: {better} beat {baseline}; {worse} did worse"
+    elif better:
+        verdict = f"Yes: {better} beat {baseline}"
     elif worse:
         verdict = f"No: nothing clearly beat {baseline}, and {worse} did worse"
     else:
         verdict = f"Not clearly. Neither weights nor resampling beat {baseline} by more than chance"
-    return f"{verdict}. Tuning alone took {moved}{chance}.{_ROUGH * found.rebalancing.remedies.is_rough}"
+    return _qualified(f"{verdict}. Tuning alone took {moved}.", found.rebalancing.remedies.is_rough)
+
+
+def _qualified(answer: str, is_rough: bool) -> str:
+    return f"{answer} {_ROUGH}" if is_rough else answer
 
 
 def on_learning(found: Findings) -> str:
@@ -128,10 +116,8 @@ def on_learning(found: Findings) -> str:
         verdict = "Probably not much."
     else:
         verdict = "Probably, yes." if gain.low > 0 else "It is too close to call."
-    return (
-        f"{verdict} The last doubling of the rows changed average precision by {signed(gain.value)} "
-        f"(95% interval {span(gain)}).{_ROUGH * found.learning.is_rough}"
-    )
+    change = f"changed average precision by {signed(gain.value)} (95% interval {span(gain)})"
+    return _qualified(f"{verdict} The last doubling of the rows {change}.", found.learning.is_rough)
 
 
 def on_importance(found: Findings) -> str:
@@ -147,5 +133,5 @@ def settings(member: Member) -> str:
     )
 
 
-def mean_risk(sample: Predictions, code: int) -> str:
-    return percent(float(np.average(sample.proba[code], weights=sample.weight)))
+def mean_risk(oof: Predictions, code: int) -> str:
+    return percent(float(np.average(oof.proba[code], weights=oof.weight)))

@@ -1,90 +1,94 @@
-"""The three boosters, each pickled in its own model format and called through its cheapest native method."""
+"""Read the trees of LightGBM, XGBoost and CatBoost from each library's public dump."""
 
+import json
+import re
 import tempfile
-import zlib
-from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from autoimb.utils.arrays import Array, Matrix, Proba, softmax
+from autoimb.scoring.trees import Nodes, ObliviousTrees
+from autoimb.utils.arrays import Array
 
 
-class Booster(ABC):
-    """The first `rounds` rounds of a library's booster, which may go on training."""
+def lightgbm_nodes(dump: str) -> Nodes:
+    """From `Booster.model_to_string`. The first round's leaves include the intercept."""
+    dump = dump[: dump.index("end of trees")]
 
-    library: ClassVar[str]
+    def field(name: str) -> Array:
+        return np.array(" ".join(re.findall(rf"\n{name}=(.*)", dump)).split(), dtype=np.float64)
 
-    def __init__(self, native: Any, rounds: int, cost: float) -> None:
-        self.native, self.rounds, self.cost = native, rounds, cost
+    # LightGBM lists a tree's splits and its leaves apart, and writes leaf i as the child -1 - i.
+    n_leaves = field("num_leaves").astype(int)
+    is_split = np.repeat(
+        np.tile([True, False], len(n_leaves)), np.column_stack([n_leaves - 1, n_leaves]).ravel()
+    )
+    n_splits = np.repeat(n_leaves - 1, n_leaves - 1)
 
-    def predict(self, X: Matrix) -> Proba:
-        return softmax(np.ascontiguousarray(self._logits(X).reshape(len(X), -1).T, dtype=np.float64))
+    def by_node(values: Array, where: Array, elsewhere: int = 0) -> Array:
+        spread = np.full(len(is_split), elsewhere, dtype=values.dtype)
+        spread[where] = values
+        return spread
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"model": zlib.compress(self.dump(), 3), "rounds": self.rounds, "cost": self.cost}
+    def children(name: str) -> Array:
+        child = field(name).astype(int)
+        return by_node(np.where(child < 0, n_splits - 1 - child, child), is_split, elsewhere=-1)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.native = self._load(zlib.decompress(state["model"]))
-        self.rounds, self.cost = state["rounds"], state["cost"]
-
-    @abstractmethod
-    def dump(self) -> bytes:
-        """The model in the library's own format."""
-
-    @abstractmethod
-    def _load(self, model: bytes) -> Any: ...
-
-    @abstractmethod
-    def _logits(self, X: Matrix) -> Array: ...
-
-
-class LightGBMBooster(Booster):
-    library = "lightgbm"
-
-    def dump(self) -> bytes:
-        return str(self.native.model_to_string(num_iteration=self.rounds)).encode()
-
-    def _load(self, model: bytes) -> Any:
-        import lightgbm
-
-        return lightgbm.Booster(model_str=model.decode())
-
-    def _logits(self, X: Matrix) -> Array:
-        return np.asarray(self.native.predict(X, num_iteration=self.rounds, raw_score=True, num_threads=1))
+    return Nodes(
+        sizes=2 * n_leaves - 1,
+        left=children("left_child"),
+        right=children("right_child"),
+        feature=by_node(field("split_feature").astype(int), is_split),
+        threshold=by_node(field("threshold"), is_split),
+        weight=by_node(field("internal_count"), is_split),
+        value=by_node(field("leaf_value"), ~is_split)[:, None],
+    )
 
 
-class XGBoostBooster(Booster):
-    library = "xgboost"
+def xgboost_nodes(booster: Any) -> Nodes:
+    """From a `Booster`, or a slice of its rounds."""
+    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
 
-    def dump(self) -> bytes:
-        return bytes(self.native[: self.rounds].save_raw("ubj"))
+    def field(name: str, dtype: Any) -> Array:
+        return np.array([value for tree in trees for value in tree[name]], dtype=dtype)
 
-    def _load(self, model: bytes) -> Any:
-        import xgboost
+    # A leaf's value stands in its threshold's place. A row goes left if it is below the threshold.
+    conditions = field("split_conditions", np.float32)
+    return Nodes(
+        sizes=np.array([len(tree["left_children"]) for tree in trees]),
+        left=field("left_children", int),
+        right=field("right_children", int),
+        feature=field("split_indices", int),
+        threshold=np.nextafter(conditions, np.float32(-np.inf)),
+        weight=field("sum_hessian", np.float64),
+        value=conditions[:, None],
+    )
 
-        return xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
 
-    def _logits(self, X: Matrix) -> Array:
-        options = {"iteration_range": (0, self.rounds), "predict_type": "margin", "validate_features": False}
-        return np.asarray(self.native.inplace_predict(X, **options))
+def xgboost_bias(booster: Any) -> Array:
+    """The intercepts. They are measured, as the scale on which the dump holds them varies by release."""
+    row = np.zeros((1, booster.num_features()))
+    options = {"iteration_range": (0, 1), "predict_type": "margin", "validate_features": False}
+    margin = booster.inplace_predict(row, **options)
+    return np.ravel(margin - booster.inplace_predict(row, **options, base_margin=np.zeros_like(margin)))
 
 
-class CatBoostBooster(Booster):
-    library = "catboost"
-
-    def dump(self) -> bytes:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "model.cbm")
-            self.native.save_model(str(path))
-            return path.read_bytes()
-
-    def _load(self, model: bytes) -> Any:
-        import catboost
-
-        return catboost.CatBoost().load_model(blob=model)
-
-    def _logits(self, X: Matrix) -> Array:
-        # CatBoost reads columns, and marks the array that it is given read-only.
-        return np.asarray(self.native.predict(X.copy(order="F"), "RawFormulaVal", thread_count=1))
+def catboost_trees(booster: Any) -> ObliviousTrees:
+    """From a fitted `CatBoost`, which writes its dump to a file only."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        booster.save_model(str(path), format="json")
+        dump = json.loads(path.read_bytes())
+    scale, bias = dump["scale_and_bias"]
+    trees = dump["oblivious_trees"]
+    n_levels = max(len(tree["splits"] or []) for tree in trees)
+    feature = np.zeros((len(trees), n_levels), dtype=np.uint32)
+    threshold = np.full((len(trees), n_levels), np.inf, dtype=np.float32)
+    value = np.zeros((len(trees), len(bias), 2**n_levels), dtype=np.float32)
+    for index, tree in enumerate(trees):
+        splits = tree["splits"] or []
+        feature[index, : len(splits)] = [split["float_feature_index"] for split in splits]
+        threshold[index, : len(splits)] = [split["border"] for split in splits]
+        value[index, :, : 2 ** len(splits)] = scale * np.reshape(tree["leaf_values"], (-1, len(bias))).T
+    return ObliviousTrees(feature, threshold, value, np.array(bias, dtype=np.float64))

@@ -1,74 +1,119 @@
-"""Linear, spline, kernel and neural models: a basis, then dense layers."""
+"""Linear, spline, kernel and neural models: a basis expansion, then dense layers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from autoimb.utils.arrays import Array, Matrix, Proba, softmax
+from autoimb.scoring.blocks import Block, map_blocks, to_block
+from autoimb.scoring.layers import Affine, Rescale
+from autoimb.scoring.predictors import COPY_COST, MULTIPLY_COST, Predictor
+from autoimb.utils.arrays import Array, Matrix
 
-#: Rows expanded at once, so that the expansion stays in the processor's cache.
-ROWS = 256
+#: Microseconds a row for one ramp of a spline, and for one exponential.
+_RAMP_COST, _EXP_COST = 3e-4, 1.1e-3
 
 
 @dataclass(frozen=True)
 class SplineBasis:
-    """A linear spline: each ramp rises from 0 to 1 between two knots of one column."""
+    """A linear spline basis. Each ramp, clip((x - start) * slope, 0, 1), spans two knots of one feature."""
 
-    columns: Array
+    features: Array
     start: Array
     slope: Array
 
-    def expand(self, X: Matrix) -> Array:
-        ramps = X.take(self.columns, axis=1)
-        ramps -= self.start
-        ramps *= self.slope
-        return np.asarray(ramps.clip(0, 1, out=ramps))
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def expand(self, block: Block, out: Block) -> None:
+        self._ramps(block, out)
+
+    @cached_property
+    def _ramps(self) -> Rescale:
+        start, width = self.start.astype(np.float64), 1 / self.slope.astype(np.float64)
+        return Rescale(self.features, fill=start, low=start, high=start + width, shift=start, scale=width)
+
+    @property
+    def cost(self) -> float:
+        return _RAMP_COST * len(self)
 
 
 @dataclass(frozen=True)
 class RBFBasis:
-    """Gaussian bumps round cluster centres, in a space where each column is stretched by its own factor."""
+    """Gaussian radial basis functions: exp(-|x * stretch - centre|² / 2) for each centre."""
 
+    #: The inverse length scale of each feature.
     stretch: Array
-    #: Shape (columns, centres), already stretched.
+    #: Shape (features, centres), already stretched.
     centres: Array
 
-    def expand(self, X: Matrix) -> Array:
-        stretched = X * self.stretch
-        closeness = stretched @ self.centres
-        closeness -= np.einsum("ij,ij->i", stretched, stretched)[:, None] / 2
-        closeness -= np.einsum("ij,ij->j", self.centres, self.centres) / 2
-        return np.asarray(np.exp(closeness, out=closeness))
+    def __len__(self) -> int:
+        return int(self.centres.shape[1])
 
+    @property
+    def squared_norms(self) -> Array:
+        return np.asarray(np.einsum("ij,ij->j", self.centres, self.centres))
 
-def with_basis(X: Matrix, basis: SplineBasis | RBFBasis | None) -> Array:
-    """The columns, followed by their expansion."""
-    return X if basis is None else np.concatenate([X, basis.expand(X)], axis=1)
+    def expand(self, block: Block, out: Block) -> None:
+        squared_norm, exponent = self._layers
+        inputs = to_block(block, spare=1)
+        squared_norm(np.square(block), inputs[-1:])
+        np.exp(exponent(inputs, out), out=out)
 
-
-@dataclass(frozen=True)
-class Network:
-    """Dense layers, with ReLU between them, on `with_basis`. The last gives logits."""
-
-    basis: SplineBasis | RBFBasis | None
-    weights: Sequence[Array]
-    biases: Sequence[Array]
-
-    def predict(self, X: Matrix) -> Proba:
-        logits = [self._logits(X[start : start + ROWS]) for start in range(0, len(X), ROWS)]
-        return softmax(np.ascontiguousarray(np.concatenate(logits).T))
-
-    def _logits(self, X: Matrix) -> Array:
-        # In float32, a row's answer would vary in the seventh digit with the size of its batch.
-        layer = with_basis(X.astype(np.float64), self.basis) @ self.weights[0] + self.biases[0]
-        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            layer = np.maximum(layer, 0, out=layer) @ weight + bias
-        return np.asarray(layer)
+    @cached_property
+    def _layers(self) -> tuple[Affine, Affine]:
+        """With s = x * stretch, the exponent is s . centre - |s|² / 2 - |centre|² / 2."""
+        stretch = self.stretch.astype(np.float64)[:, None]
+        weights = np.vstack([stretch * self.centres, np.full(len(self), -0.5)])
+        return Affine(stretch**2), Affine(weights, -self.squared_norms / 2)
 
     @property
     def cost(self) -> float:
-        products = sum(weight.size for weight in self.weights)
-        if isinstance(self.basis, RBFBasis):
-            products += self.basis.centres.size
-        return 0.002 * len(self.weights[0]) + 0.00005 * products
+        return MULTIPLY_COST * self.centres.size + _EXP_COST * len(self)
+
+
+Basis = SplineBasis | RBFBasis
+
+
+def _with_basis(block: Block, basis: Basis | None) -> Block:
+    """The features in float64, followed by their expansion."""
+    if basis is None:
+        return to_block(block)
+    expanded = to_block(block, spare=len(basis))
+    basis.expand(expanded[: len(block)], expanded[len(block) :])
+    return expanded
+
+
+def with_basis(X: Matrix, basis: Basis | None) -> Matrix:
+    """What a `Network` on this basis gives its first layer, as a matrix to train on."""
+    if basis is None:
+        return X
+    return np.ascontiguousarray(map_blocks(lambda block: _with_basis(block, basis).astype(np.float32), X).T)
+
+
+@dataclass(frozen=True)
+class Network(Predictor):
+    """Dense layers with ReLU between them, on the features and their basis. The last layer gives logits."""
+
+    basis: Basis | None
+    #: For each layer, an array of shape (inputs, outputs).
+    weights: Sequence[Array]
+    biases: Sequence[Array]
+    are_logits = True
+
+    def scores(self, block: Block) -> Array:
+        first, *others = self._layers
+        activations = first(_with_basis(block, self.basis))
+        for layer in others:
+            activations = layer(np.maximum(activations, 0, out=activations))
+        return activations
+
+    @cached_property
+    def _layers(self) -> list[Affine]:
+        return [Affine(weights, bias) for weights, bias in zip(self.weights, self.biases, strict=True)]
+
+    @property
+    def cost(self) -> float:
+        layers = sum(MULTIPLY_COST * weights.size + COPY_COST * len(weights) for weights in self.weights)
+        return layers + (0 if self.basis is None else self.basis.cost)

@@ -1,83 +1,160 @@
-"""What a fitted model is, and the ways of combining some."""
+"""What a fitted predictor is, and the predictors that wrap others."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from autoimb.scoring.blocks import BLOCK_ROWS, Block, map_blocks, to_block
+from autoimb.scoring.layers import Affine
 from autoimb.utils.arrays import Array, Matrix, Proba, softmax
+from autoimb.utils.threads import one_openmp_thread
+
+#: Microseconds a row for one multiply-add of a dense layer, and for copying one feature. Like every cost in
+#: this package, they were fitted to timings of the benchmark's models on one core.
+MULTIPLY_COST, COPY_COST = 2.7e-5, 2e-4
+#: A scikit-learn classifier can take milliseconds a call, so it gets larger blocks.
+_ESTIMATOR_BLOCK_ROWS = 8_192
 
 
-class Model(Protocol):
-    def predict(self, X: Matrix) -> Proba:
-        """Uncalibrated probabilities."""
+class Predictor(ABC):
+    """A learner's fitted model, from encoded rows to uncalibrated scores."""
+
+    #: Whether `scores` gives logits. If not, it gives probabilities.
+    are_logits: bool = False
+
+    @abstractmethod
+    def scores(self, block: Block) -> Array:
+        """A new float64 array with a row for each class, or for the second alone of two."""
 
     @property
+    @abstractmethod
     def cost(self) -> float:
         """About how many microseconds a row of a batch takes. Counted, not timed, so that it repeats."""
 
+    @property
+    def children(self) -> Sequence["Predictor"]:
+        """The predictors that this one wraps."""
+        return ()
 
-@dataclass(frozen=True)
-class Mean:
-    """The mean of some models' probabilities."""
+    @property
+    def estimators(self) -> list[Any]:
+        """The scikit-learn objects inside it, which are the only parts that are not plain data."""
+        return [estimator for child in self.children for estimator in child.estimators]
 
-    models: Sequence[Model]
+    @property
+    def block_rows(self) -> int:
+        return _ESTIMATOR_BLOCK_ROWS if self.estimators else BLOCK_ROWS
+
+    def proba(self, block: Block) -> Proba:
+        scores = self.scores(block)
+        if self.are_logits:
+            return softmax(scores)
+        return np.concatenate([1 - scores, scores]) if len(scores) == 1 else scores
 
     def predict(self, X: Matrix) -> Proba:
-        return np.asarray(np.mean([model.predict(X) for model in self.models], axis=0))
+        """Uncalibrated probabilities for a matrix of any size."""
+        return map_blocks(self.proba, X, self.block_rows)
+
+
+@dataclass(frozen=True)
+class Average(Predictor):
+    """The mean of some predictors' probabilities."""
+
+    predictors: Sequence[Predictor]
+
+    def scores(self, block: Block) -> Array:
+        return np.asarray(sum(each.proba(block) for each in self.predictors) / len(self.predictors))
+
+    @property
+    def children(self) -> Sequence[Predictor]:
+        return self.predictors
 
     @property
     def cost(self) -> float:
-        return sum(model.cost for model in self.models)
+        return sum(each.cost for each in self.predictors)
 
 
 @dataclass(frozen=True)
-class Regrouped:
-    """A model of other classes than the user's: fewer, as a fold lacked some, or finer."""
+class Regrouped(Predictor):
+    """A predictor of other classes than the user's: fewer, as a fold lacked some, or finer."""
 
-    model: Model
-    #: One where the model's class (column) belongs to the user's class (row).
-    belongs: Array
+    predictor: Predictor
+    #: 1 where the predictor's class (column) belongs to the user's class (row), else 0.
+    membership: Array
 
-    def predict(self, X: Matrix) -> Proba:
-        return np.asarray(self.belongs @ self.model.predict(X))
+    def scores(self, block: Block) -> Array:
+        return self._add_up(self.predictor.proba(block))
+
+    @cached_property
+    def _add_up(self) -> Affine:
+        return Affine(self.membership.T)
+
+    @property
+    def children(self) -> Sequence[Predictor]:
+        return (self.predictor,)
 
     @property
     def cost(self) -> float:
-        return self.model.cost
-
-
-def with_projections(X: Matrix, weights: Array) -> Matrix:
-    """The columns, followed by mixes of them. Summed in float64, so that every batch rounds alike."""
-    return np.concatenate([X, X @ weights], axis=1, dtype=np.float32)
+        return self.predictor.cost
 
 
 @dataclass(frozen=True)
-class Projected:
-    """A model of `with_projections`."""
+class Projected(Predictor):
+    """A predictor of the features followed by `X @ weights`, summed in float64 and rounded to float32."""
 
-    #: float64, of shape (columns, projections).
+    #: Shape (features, projections).
     weights: Array
-    model: Model
+    predictor: Predictor
 
-    def predict(self, X: Matrix) -> Proba:
-        return self.model.predict(with_projections(X, self.weights))
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "are_logits", self.predictor.are_logits)
+
+    def scores(self, block: Block) -> Array:
+        used, project = self._projection
+        extended = to_block(block, np.float32, spare=self.weights.shape[1])
+        extended[len(block) :] = project(to_block(block.take(used, axis=0)))
+        return self.predictor.scores(extended)
+
+    @cached_property
+    def _projection(self) -> tuple[Array, Affine]:
+        """Of a wide table, only a few features have a weight."""
+        used = np.flatnonzero(self.weights.any(axis=1))
+        return used, Affine(self.weights[used])
+
+    @property
+    def children(self) -> Sequence[Predictor]:
+        return (self.predictor,)
 
     @property
     def cost(self) -> float:
-        return self.model.cost + 0.05 + 0.00005 * self.weights.size
+        used, project = self._projection
+        copying = COPY_COST * (sum(self.weights.shape) + len(used))
+        return self.predictor.cost + copying + MULTIPLY_COST * project.weights.size
 
 
 @dataclass(frozen=True)
-class Opaque:
+class SklearnPredictor(Predictor):
     """A fitted scikit-learn classifier, kept as it is."""
 
     estimator: Any
-    cost: float = 10.0
+    #: Its `cost`, which cannot be counted. The default is about that of a small forest in scikit-learn.
+    assumed_cost: float = 2.0
 
-    def predict(self, X: Matrix) -> Proba:
-        X = X.copy()  # It may scale in place, and other models read the same rows.
-        if hasattr(self.estimator, "predict_proba"):
-            return np.ascontiguousarray(self.estimator.predict_proba(X).T, dtype=np.float64)
-        return softmax(np.atleast_2d(self.estimator.decision_function(X).T))
+    def scores(self, block: Block) -> Array:
+        X = block.T.copy()  # It may scale in place, and other members read the same block.
+        with one_openmp_thread(type(self.estimator)):
+            if hasattr(self.estimator, "predict_proba"):
+                return to_block(np.asarray(self.estimator.predict_proba(X)).T)
+            return to_block(softmax(np.atleast_2d(self.estimator.decision_function(X).T)))
+
+    @property
+    def estimators(self) -> list[Any]:
+        return [self.estimator]
+
+    @property
+    def cost(self) -> float:
+        return self.assumed_cost

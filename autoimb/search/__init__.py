@@ -1,1 +1,1 @@
-"""Which trials run, where, and for how long. The only user of Optuna."""
+"""The search, from the encoded folds to the refitted blend. It is the only user of Optuna."""

@@ -6,19 +6,23 @@ from typing import Any
 
 import numpy as np
 
+#: A refit takes longer per row than a fold, and must not be late.
+REFIT_MARGIN = 1.15
+#: Two refits side by side take the longer one's time, plus this share of the shorter one's.
+OVERLAP_SHARE = 0.3
+
 
 @dataclass
 class TimeBudget:
-    """Seconds left for searching. Trials on this machine share one, so they see each change at once."""
+    """The time left for searching. Trials on this machine share one, so they see each change at once."""
 
-    #: None if no choice may depend on time.
-    budget: float | None = None
+    #: For the whole fit. None if no choice may depend on time.
+    seconds: float | None = None
     start: float = field(default_factory=time.monotonic)
-    #: Seconds kept back for what follows the search, apart from refitting.
-    kept_back: float = 0.0
-    #: Seconds kept back for refitting the best so far.
-    refit: float = 0.0
-    stopped: bool = False
+    #: Seconds kept back for refitting the best blend so far, and for the other steps after the search.
+    for_refit: float = 0.0
+    for_closing: float = 0.0
+    is_interrupted: bool = False
 
     @property
     def elapsed(self) -> float:
@@ -26,14 +30,15 @@ class TimeBudget:
 
     def left(self) -> float:
         """Seconds until every model must be fitted."""
-        return np.inf if self.budget is None else self.budget - self.kept_back - self.elapsed
+        return np.inf if self.seconds is None else self.seconds - self.for_closing - self.elapsed
 
     def is_up(self, own_refit: float = 0.0) -> bool:
         """Whether to stop searching, for a trial that would itself take this long to refit."""
-        return self.stopped or self.left() <= max(self.refit, own_refit) + 0.3 * min(self.refit, own_refit)
+        needed = max(self.for_refit, own_refit) + OVERLAP_SHARE * min(self.for_refit, own_refit)
+        return self.is_interrupted or self.left() <= needed
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"start": self.elapsed}  # Another machine's clock has another zero.
+        return vars(self) | {"start": self.elapsed}  # Another machine's clock has another zero.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, start=time.monotonic() - state["start"])
+        vars(self).update(state, start=time.monotonic() - state["start"])

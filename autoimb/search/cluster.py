@@ -18,23 +18,24 @@ from autoimb.errors import InputError, SearchError
 from autoimb.utils.threads import no_warnings, one_core
 
 if TYPE_CHECKING:
-    from autoimb.search.trial import Job, Problem, Trial
+    from autoimb.search.trial import Job, Trial
+    from autoimb.validation.folds import CrossValidation
 
 CONNECT_SECONDS = 4
 WORKER_SECONDS = 30
 
 
-class _Holder(WorkerPlugin):  # type: ignore[misc]
+class _FoldsPlugin(WorkerPlugin):  # type: ignore[misc]
     """Keeps the folds on every worker, those that join later included.
 
     Dask would drop its spare copies of scattered data between trials, and send them again.
     """
 
-    def __init__(self, problem: "Problem") -> None:
-        self.problem = problem
+    def __init__(self, cv: "CrossValidation") -> None:
+        self.cv = cv
 
 
-class _Sweeper(SchedulerPlugin):  # type: ignore[misc]
+class _CleanupPlugin(SchedulerPlugin):  # type: ignore[misc]
     """Frees the folds when their search's client goes, even if it was killed."""
 
     def __init__(self, name: str, client: str) -> None:
@@ -85,12 +86,12 @@ def _wait_for_worker(client: Any, scheduler: str) -> None:
         ) from None
 
 
-def share(client: Any, problem: "Problem") -> Callable[["Job"], Future["Trial"]]:
-    """Send the problem to each worker once. Returns the way to start a trial of it."""
+def share(client: Any, cv: "CrossValidation") -> Callable[["Job"], Future["Trial"]]:
+    """Send the folds to each worker once. Returns the way to start a trial on them."""
     name = f"autoimb-{uuid.uuid4().hex}"
     try:
-        client.register_plugin(_Sweeper(name, client.id), name)
-        client.register_plugin(_Holder(problem), name)
+        client.register_plugin(_CleanupPlugin(name, client.id), name)
+        client.register_plugin(_FoldsPlugin(cv), name)
     except Exception as error:
         raise SearchError(
             f"The cluster could not take the table ({type(error).__name__}: {error}). Install the same "
@@ -104,4 +105,4 @@ def _run_on_worker(name: str, job: bytes) -> "Trial":
     from autoimb.search.trial import run_trial
 
     with one_core(), no_warnings():
-        return run_trial(get_worker().plugins[name].problem, pickle.loads(job))
+        return run_trial(get_worker().plugins[name].cv, pickle.loads(job))

@@ -6,16 +6,15 @@ import numpy as np
 import pandas as pd
 
 from autoimb.metrics import Metric
-from autoimb.metrics.rules import threshold_of
-from autoimb.search.selection import Blend, ranked
-from autoimb.search.trial import Trial
+from autoimb.search.selection import Blend
+from autoimb.search.trial import Trial, ranked
 
 
 def leaderboard(trials: Sequence[Trial], metric: Metric, blend: Blend, own_ratio: float) -> pd.DataFrame:
     """Best first, and the pruned and failed trials last."""
     weights = dict(zip(blend.trials, blend.weights, strict=True))
     rows = []
-    for trial in [*ranked(trials, metric), *(trial for trial in trials if trial.state != "complete")]:
+    for trial in [*ranked(trials, metric), *(trial for trial in trials if not trial.is_complete)]:
         settings = trial.recipe.params
         rows.append(
             {
@@ -24,9 +23,9 @@ def leaderboard(trials: Sequence[Trial], metric: Metric, blend: Blend, own_ratio
                 "resampler": settings.pop("resampler"),
                 "ratio": settings.pop("ratio") or own_ratio,
                 "class_weight": settings.pop("class_weight"),
-                "threshold": np.nan if (threshold := threshold_of(trial.rule)) is None else threshold,
+                "threshold": np.nan if trial.rule.threshold is None else trial.rule.threshold,
                 "score": trial.score,
-                "log_loss": trial.loss if trial.state == "complete" else np.nan,
+                "log_loss": trial.loss if trial.is_complete else np.nan,
                 "weight": weights.get(trial, 0.0),
                 "seconds": trial.seconds,
                 "state": trial.state,

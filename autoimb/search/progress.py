@@ -10,8 +10,7 @@ from tqdm import tqdm
 
 from autoimb.search.budget import TimeBudget
 from autoimb.search.trial import Trial
-from autoimb.utils.text import printable
-from autoimb.validation.estimate import figure
+from autoimb.utils.text import figure, printable
 
 
 def is_watched() -> bool:
@@ -22,7 +21,7 @@ def is_watched() -> bool:
 @dataclass
 class Progress:
     metric: str
-    clock: TimeBudget
+    budget: TimeBudget
     n_trials: int | None
     verbose: int
     bar: "tqdm[None] | None" = None
@@ -33,12 +32,13 @@ class Progress:
     def show(self, n_done: int, best: Trial | None) -> None:
         if not self.verbose or best is None:
             return
-        elapsed, n_new = self.clock.elapsed, n_done - self.n_stored
+        elapsed, n_new = self.budget.elapsed, n_done - self.n_stored
         by_trials = n_new / max(1, self.n_trials - self.n_stored) if self.n_trials else 0
-        share = min(1, max(by_trials, elapsed / (self.clock.budget or math.inf)))
+        share = min(1, max(by_trials, elapsed / (self.budget.seconds or math.inf)))
         if not share:
             return
-        left = f"{'about' if share == by_trials else 'at most'} {elapsed / share - elapsed:.0f} s left"
+        qualifier = "about" if share == by_trials else "at most"
+        left = f"{qualifier} {elapsed / share - elapsed:.0f} s left"
         line = printable(f"trial {n_done}, {left}, best {self.metric} {figure(best.score)} ({best.recipe})")
         if self.bar is not None:
             self.bar.set_description_str(line, refresh=False)
@@ -49,10 +49,10 @@ class Progress:
 
 
 @contextmanager
-def open_progress(metric: str, clock: TimeBudget, n_trials: int | None, verbose: int) -> Iterator[Progress]:
+def open_progress(metric: str, budget: TimeBudget, n_trials: int | None, verbose: int) -> Iterator[Progress]:
     if not (verbose and is_watched()):
-        yield Progress(metric, clock, n_trials, verbose)
+        yield Progress(metric, budget, n_trials, verbose)
         return
     layout = {"bar_format": "{percentage:3.0f}%|{bar:10}| {desc}", "dynamic_ncols": True, "leave": False}
     with tqdm(total=1, desc="starting", miniters=0, mininterval=0, **layout) as bar:
-        yield Progress(metric, clock, n_trials, verbose, bar)
+        yield Progress(metric, budget, n_trials, verbose, bar)

@@ -6,23 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from autoimb.learners.base import Learner, Settings, Task
+from autoimb.features.training_set import TrainingSet, never
+from autoimb.learners.base import Learner
+from autoimb.learners.templates import Settings
 from autoimb.resamplers import RESAMPLERS, Resampler, resample
-from autoimb.scoring.predictors import Model, Regrouped
-from autoimb.utils.arrays import Array, Matrix, one_hot
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Encoded training rows."""
-
-    X: Matrix
-    y: Array
-    weight: Array
-    n_classes: int
-    blocks: Sequence[slice] = ()
-    #: Their number over that of the rows that the final model trains on.
-    portion: float = 1.0
+from autoimb.scoring.predictors import Predictor, Regrouped
+from autoimb.utils.arrays import Array, one_hot
 
 
 @dataclass(frozen=True)
@@ -37,6 +26,11 @@ class Recipe:
     class_weight: float | Sequence[float] = 0.0
     #: The value of the learner's staged setting, once validation has chosen it.
     stage: Any = None
+
+    @property
+    def stages(self) -> Sequence[Any]:
+        """The stages to train: all the learner's, until one is chosen."""
+        return self.learner.stages if self.stage is None else [self.stage]
 
     @property
     def params(self) -> dict[str, Any]:
@@ -67,30 +61,30 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Training:
-    """A recipe being trained: a model for each stage comes from `models`."""
+    """A recipe being trained: a predictor for each stage comes from `predictors`."""
 
-    models: Iterator[Model]
+    predictors: Iterator[Predictor]
     #: Rows per class, before and after resampling.
     counts: Mapping[str, list[int]]
 
 
-def train(recipe: Recipe, rows: Rows, seed: int, stop: Callable[[], bool] = bool) -> Training:
-    """Resample, weight and start to fit. This is the only way from a recipe to a model."""
+def train(recipe: Recipe, rows: TrainingSet, seed: int, should_stop: Callable[[], bool] = never) -> Training:
+    """Resample, weight and start to fit. This is the only way from a recipe to a predictor."""
     present, codes = np.unique(rows.y, return_inverse=True)
-    task = Task(rows.X, codes, rows.weight, seed, stop, rows.portion)
-    task = resample(recipe.resampler, recipe.ratio or 1.0, recipe.resampler_settings, task, rows.blocks)
-    weight = task.weight * _class_weights(recipe.class_weight, task, present)[task.y]
-    task = replace(task, weight=weight / weight.mean())
-    stages = recipe.learner.stages if recipe.stage is None else [recipe.stage]
-    models = recipe.learner.fit(task, recipe.settings, stages)
+    data = replace(rows, y=codes, n_classes=len(present), seed=seed, should_stop=should_stop)
+    data = resample(recipe.resampler, recipe.ratio or 1.0, recipe.resampler_settings, data)
+    weight = data.weight * _class_weights(recipe.class_weight, data, present)[data.y]
+    data = replace(data, weight=weight / weight.mean())
+    predictors = recipe.learner.fit(data, recipe.settings, recipe.stages)
     if len(present) < rows.n_classes:
-        belongs = one_hot(present, rows.n_classes).astype(float)
-        models = (Regrouped(model, belongs) for model in models)
-    before, after = (np.bincount(y, minlength=rows.n_classes).tolist() for y in (rows.y, present[task.y]))
-    return Training(models, {"before": before, "after": after})
+        membership = one_hot(present, rows.n_classes).astype(float)
+        predictors = (Regrouped(predictor, membership) for predictor in predictors)
+    before = np.bincount(rows.y, minlength=rows.n_classes).tolist()
+    after = np.bincount(present[data.y], minlength=rows.n_classes).tolist()
+    return Training(predictors, {"before": before, "after": after})
 
 
-def _class_weights(class_weight: float | Sequence[float], task: Task, present: Array) -> Array:
+def _class_weights(class_weight: float | Sequence[float], data: TrainingSet, present: Array) -> Array:
     if isinstance(class_weight, Sequence):
         return np.asarray(class_weight)[present]
-    return np.asarray(task.shares**-class_weight)
+    return np.asarray(data.shares**-class_weight)

@@ -1,29 +1,28 @@
-"""Choose what ships: a blend of a few trials, or the single winner."""
+"""Choose what ships: a blend by ensemble selection (Caruana et al. 2004), or the single best trial."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
 from autoimb.metrics.base import Metric
 from autoimb.metrics.predictions import Predictions
-from autoimb.metrics.tuning import choose_rule, decide
-from autoimb.search.trial import Problem, Trial
+from autoimb.search.trial import Trial, ranked
 from autoimb.utils.arrays import Array, Proba, one_hot
 from autoimb.validation.splits import assign_folds
 
-#: Picks with replacement, so that weights are multiples of one over this.
+#: Picks with replacement, so that weights are multiples of one over this. It and the constants below were
+#: tuned on the benchmark's tables.
 PICKS = 12
 #: The share of the Brier score that a member must save to join, and again for each microsecond a row.
-MEMBER_PRICE, MICROSECOND_PRICE = 0.0003, 0.0006
-#: The pulls towards unlike members and towards trusted recipes, each over the number of rare rows.
-EVENNESS, TRUST = 2.5, 12.0
+MEMBER_PRICE, MICROSECOND_PRICE = 0.0003, 0.006
+#: The strengths of the diversity penalty and of the portfolio's prior, each over the number of rare rows.
+DIVERSITY_PENALTY, PRIOR_STRENGTH = 2.5, 12.0
 #: The best trials of each learner that may join.
-POOL_PER_LEARNER = 6
-#: Parts of the rows, each left out of the choice in turn, to see what choosing is worth on new rows.
-PARTS = 8
+CANDIDATES_PER_LEARNER = 6
+#: Folds of the nested cross-validation of the selection itself.
+NESTED_FOLDS = 8
 
 
 @dataclass(frozen=True)
@@ -38,128 +37,147 @@ class Blend:
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         return cls([trials[at] for at in order], weights[order] / weights.sum())
 
+    @classmethod
+    def of_one(cls, trial: Trial) -> "Blend":
+        return cls([trial], np.ones(1))
+
     @cached_property
     def proba(self) -> Proba:
+        """Its out-of-fold probabilities."""
         return np.asarray(
             sum(weight * trial.proba for weight, trial in zip(self.weights, self.trials, strict=True))
         )
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     blend: Blend
-    #: Out-of-fold probabilities of the blend that would have been chosen without each row.
-    nested_oof: Proba
+    #: The out-of-fold probabilities of the blend that would have been selected without each row.
+    nested_proba: Proba
 
 
-def ranked(trials: Sequence[Trial], metric: Metric) -> list[Trial]:
-    """The complete trials, best first."""
-    complete = [trial for trial in trials if trial.state == "complete"]
-    return sorted(complete, key=lambda trial: (-metric.sign * trial.score, trial.loss))
-
-
-def best_blend(trials: Sequence[Trial], blank: Predictions) -> tuple[Blend, float]:
+def best_blend(trials: Sequence[Trial], targets: Predictions) -> tuple[Blend, float]:
     """The blend with the least Brier score, and that score. Cheap enough to ask after every trial."""
-    pool = _pool(trials)
-    errors = _errors(pool, blank)
-    gram = (errors @ errors.T).astype(np.float64)
-    weights = _greedy(gram, pool, blank)
-    return Blend.of(pool, weights), float(weights @ gram @ weights)
+    candidates = _candidates(trials)
+    residuals = _residuals(candidates, targets)
+    gram = (residuals @ residuals.T).astype(np.float64)
+    weights = _ensemble_selection(gram, candidates, targets.n_minority)
+    return Blend.of(candidates, weights), float(weights @ gram @ weights)
 
 
-def choose(
-    trials: Sequence[Trial], problem: Problem, may_blend: bool, fits: Callable[[Blend], bool]
-) -> Choice:
-    """The blend, unless the user's metric clearly prefers the single winner.
+def select(
+    trials: Sequence[Trial],
+    targets: Predictions,
+    metric: Metric,
+    may_blend: bool,
+    has_time_for: Callable[[Blend], bool],
+) -> Selection:
+    """The blend, unless the user's metric clearly prefers the single best trial.
 
     Members are chosen by the Brier score, which is far steadier than a metric of a few dozen rare rows.
-    `fits` says whether there is time to refit a blend.
+    `has_time_for` says whether a blend can still be refitted.
     """
-    blank, metric = problem.folds.blank, problem.metric
     trials = ranked(trials, metric)
-    part_of = assign_folds(blank.y, blank.unit, PARTS, seed=0)
-    winner = Blend([trials[0]], np.ones(1))
+    fold_of = assign_folds(targets.y, targets.group, NESTED_FOLDS, seed=0)
+    single = Blend.of_one(trials[0])
     if may_blend:
-        choice = _choose_blend(trials, blank, part_of, fits)
-        if not (fits(winner) and _clearly_beats(trials[0], blank.scored(choice.blend.proba), metric)):
-            return choice
-    return Choice(winner, _unchosen_winner(trials, blank, metric, part_of))
+        selection = _select_blend(trials, targets, fold_of, has_time_for)
+        blended = targets.scored(selection.blend.proba)
+        if not (has_time_for(single) and _clearly_beats(trials[0], blended, metric)):
+            return selection
+    return Selection(single, _nested_best_trial(trials, targets, metric, fold_of))
 
 
-def _choose_blend(
-    trials: Sequence[Trial], blank: Predictions, part_of: Array, fits: Callable[[Blend], bool]
-) -> Choice:
-    pool = _pool(trials)
-    errors = _errors(pool, blank).reshape(len(pool), -1, len(blank))
-    by_part = [errors[:, :, part_of == part].reshape(len(pool), -1) for part in range(PARTS)]
-    grams = np.array([part @ part.T for part in by_part], dtype=np.float64)
-    while True:
-        blend = Blend.of(pool, _greedy(grams.sum(axis=0), pool, blank))
-        if fits(blend) or len(pool) == 1:
-            break
-        worst = blend.trials[int(np.argmax([trial.fit_seconds for trial in blend.trials] / blend.weights))]
-        kept = [at for at, trial in enumerate(pool) if trial is not worst]
-        pool, grams = [pool[at] for at in kept], grams[:, kept][:, :, kept]
-    nested_oof = np.empty(blank.proba.shape)
-    for part, gram in enumerate(grams.sum(axis=0) - grams):
-        nested_oof[:, part_of == part] = Blend.of(pool, _greedy(gram, pool, blank)).proba[:, part_of == part]
-    return Choice(blend, nested_oof)
+def _select_blend(
+    trials: Sequence[Trial], targets: Predictions, fold_of: Array, has_time_for: Callable[[Blend], bool]
+) -> Selection:
+    candidates = _candidates(trials)
+    residuals = _residuals(candidates, targets).reshape(len(candidates), -1, len(targets))
+    by_fold = [residuals[:, :, fold_of == fold].reshape(len(candidates), -1) for fold in range(NESTED_FOLDS)]
+    grams = np.array([part @ part.T for part in by_fold], dtype=np.float64)
+
+    def blend_for(gram: Array) -> Blend:
+        return Blend.of(candidates, _ensemble_selection(gram, candidates, targets.n_minority))
+
+    blend = blend_for(grams.sum(axis=0))
+    while len(candidates) > 1 and not has_time_for(blend):
+        seconds_per_weight = np.array([trial.fit_seconds for trial in blend.trials]) / blend.weights
+        dropped = blend.trials[int(seconds_per_weight.argmax())]
+        kept = [at for at, trial in enumerate(candidates) if trial is not dropped]
+        candidates, grams = [candidates[at] for at in kept], grams[:, kept][:, :, kept]
+        blend = blend_for(grams.sum(axis=0))
+
+    nested = np.empty(targets.proba.shape)
+    for fold, gram_without_fold in enumerate(grams.sum(axis=0) - grams):
+        nested[:, fold_of == fold] = blend_for(gram_without_fold).proba[:, fold_of == fold]
+    return Selection(blend, nested)
 
 
-def _pool(trials: Sequence[Trial]) -> list[Trial]:
+def _candidates(trials: Sequence[Trial]) -> list[Trial]:
+    """The best few trials of each learner, and those that the portfolio has a prior for."""
     by_learner: dict[str, list[Trial]] = {}
-    for trial in sorted(
-        (trial for trial in trials if trial.state == "complete"), key=lambda trial: trial.loss
-    ):
-        by_learner.setdefault(trial.recipe.learner.name, []).append(trial)
-    ranks = (enumerate(best) for best in by_learner.values())
-    return [trial for rank, trial in chain(*ranks) if rank < POOL_PER_LEARNER or trial.trust]
+    for trial in sorted(trials, key=lambda trial: trial.loss):
+        if trial.is_complete:
+            by_learner.setdefault(trial.recipe.learner.name, []).append(trial)
+    return [
+        trial
+        for best_first in by_learner.values()
+        for rank, trial in enumerate(best_first)
+        if rank < CANDIDATES_PER_LEARNER or trial.prior
+    ]
 
 
-def _errors(pool: Sequence[Trial], blank: Predictions) -> Array:
-    """Each trial's weighted errors. Their Gram matrix gives the Brier score of any blend."""
-    held = slice(1, None) if blank.is_binary else slice(None)
-    truth = one_hot(blank.y, blank.n_classes)[held]
-    root = np.sqrt(blank.weight / blank.weight.sum()).astype(np.float32)
-    return np.array([((trial.proba[held] - truth) * root).ravel() for trial in pool])
+def _residuals(trials: Sequence[Trial], targets: Predictions) -> Array:
+    """Each trial's weighted residuals. With their Gram matrix G, a blend's Brier score is w @ G @ w."""
+    classes = slice(1, None) if targets.is_binary else slice(None)
+    truth = one_hot(targets.y, targets.n_classes)[classes]
+    root_weight = np.sqrt(targets.weight / targets.weight.sum()).astype(np.float32)
+    return np.array([((trial.proba[classes] - truth) * root_weight).ravel() for trial in trials])
 
 
-def _greedy(gram: Array, pool: Sequence[Trial], blank: Predictions) -> Array:
-    """Keep adding the trial that most lowers the Brier score, after paying for its prediction time."""
-    learners = np.array([trial.recipe.learner.name for trial in pool])
-    alike = (np.eye(len(pool)) + (learners == learners[:, None])) / 2
-    gram = gram / max(gram.diagonal().min(), 1e-12) + alike * EVENNESS / blank.n_minority
-    price = MEMBER_PRICE + MICROSECOND_PRICE * np.array([trial.cost for trial in pool])
-    bonus = np.array([trial.trust for trial in pool]) * TRUST / blank.n_minority
-    picks, best = np.zeros(len(pool)), (np.inf, np.zeros(0))
+def _ensemble_selection(gram: Array, trials: Sequence[Trial], n_rare: int) -> Array:
+    """Greedy forward selection with replacement. Returns the best weights met on the way.
+
+    It minimises the Brier score relative to the best trial's, plus a diversity penalty on weight that is
+    concentrated in one trial or one learner, plus the members' prices, less the portfolio's prior.
+    """
+    learners = np.array([trial.recipe.learner.name for trial in trials])
+    similarity = (np.eye(len(trials)) + (learners == learners[:, None])) / 2
+    quadratic = gram / max(gram.diagonal().min(), 1e-12) + similarity * DIVERSITY_PENALTY / n_rare
+    price = MEMBER_PRICE + MICROSECOND_PRICE * np.array([trial.cost for trial in trials])
+    prior = np.array([trial.prior for trial in trials]) * PRIOR_STRENGTH / n_rare
+
+    picks = np.zeros(len(trials))
+    best_objective, best_weights = np.inf, picks
     for n_picks in range(1, PICKS + 1):
-        shared = gram @ picks
-        totals = (picks @ shared + 2 * shared + gram.diagonal()) / n_picks**2
-        totals += price * (picks == 0) + price @ (picks > 0) - (bonus @ picks + bonus) / n_picks
-        picks[totals.argmin()] += 1
-        if totals.min() < best[0]:
-            best = totals.min(), picks / n_picks
-    return best[1]
+        # The objective if each trial in turn were picked next.
+        overlap = quadratic @ picks
+        objective = (picks @ overlap + 2 * overlap + quadratic.diagonal()) / n_picks**2
+        objective += price * (picks == 0) + price @ (picks > 0) - (prior @ picks + prior) / n_picks
+        picks[objective.argmin()] += 1
+        if objective.min() < best_objective:
+            best_objective, best_weights = objective.min(), picks / n_picks
+    return best_weights
 
 
-def _clearly_beats(winner: Trial, blended: Predictions, metric: Metric) -> bool:
+def _clearly_beats(trial: Trial, blended: Predictions, metric: Metric) -> bool:
     """By more than the luck of being the best of many: about one standard error of the metric."""
-    score = metric.value(blended, decide(choose_rule(metric, blended), blended))
-    return bool(metric.sign * (winner.score - score) > max(abs(score), 0.3) / np.sqrt(blended.n_minority))
+    score = metric.value(blended, metric.choose_rule(blended).apply(blended))
+    standard_error = max(abs(score), 0.3) / np.sqrt(blended.n_minority)
+    return bool(metric.sign * (trial.score - score) > standard_error)
 
 
-def _unchosen_winner(trials: Sequence[Trial], blank: Predictions, metric: Metric, part_of: Array) -> Proba:
-    without_part = blank.weight * (part_of != np.arange(PARTS)[:, None])
-    samples = (blank.scored(trial.proba) for trial in trials)
-    scores = np.array(
-        [
-            metric.sign
-            * metric.measure(sample, decide(trial.rule, sample), without_part)
-            * (trial.score != 0)
-            for trial, sample in zip(trials, samples, strict=True)
-        ]
-    )
-    nested_oof = np.empty(blank.proba.shape)
-    for part, best in enumerate(np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)):
-        nested_oof[:, part_of == part] = trials[best].proba[:, part_of == part]
-    return nested_oof
+def _nested_best_trial(
+    trials: Sequence[Trial], targets: Predictions, metric: Metric, fold_of: Array
+) -> Proba:
+    """For each fold's rows, the probabilities of the trial that is best on the other folds."""
+    without_fold = targets.weight * (fold_of != np.arange(NESTED_FOLDS)[:, None])
+    scores = np.zeros((len(trials), NESTED_FOLDS))
+    for index, trial in enumerate(trials):
+        if trial.rule.met is not False:
+            oof = targets.scored(trial.proba)
+            scores[index] = metric.sign * metric.measure(oof, trial.rule.apply(oof), without_fold)
+    nested = np.empty(targets.proba.shape)
+    for fold, best in enumerate(np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)):
+        nested[:, fold_of == fold] = trials[best].proba[:, fold_of == fold]
+    return nested

@@ -9,12 +9,12 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.trial import BaseTrial
 
 from autoimb.errors import InputError
+from autoimb.features.training_set import Shape
 from autoimb.learners import LEARNERS
-from autoimb.learners.base import Learner, Shape
-from autoimb.options import Options
-from autoimb.resamplers import RESAMPLERS, Resampler, most_ratio
+from autoimb.learners.base import Learner
+from autoimb.resamplers import RESAMPLERS, Resampler, max_ratio
+from autoimb.search.problem import Problem
 from autoimb.search.recipe import Recipe
-from autoimb.validation.folds import Folds
 
 #: A method is offered unasked only if a trial's first stage should take less than this share of the budget.
 SLOWEST_SHARE = 0.3
@@ -33,20 +33,26 @@ class SearchSpace:
     class_weight: float | Sequence[float] | None = None
 
     @classmethod
-    def of(
-        cls, options: Options, folds: Folds, class_weight: float | Sequence[float] | None
-    ) -> "SearchSpace":
-        most = SLOWEST_SHARE * options.reading.seconds / len(folds.folds)
+    def of(cls, problem: Problem, offers_all: bool = False) -> "SearchSpace":
+        """What the user named, or else the built-in methods that are quick enough for this table and budget.
 
-        def suits(part: Learner | Resampler) -> bool:
-            return part.name in ALWAYS or part.seconds is None or part.seconds(folds.shape) <= most
+        With `offers_all`, that includes the learners which are not tried by default.
+        """
+        options, cv = problem.options, problem.cv
+        max_seconds = SLOWEST_SHARE * options.reading.seconds / len(cv.folds)
 
-        resamplers = {part.name: part for part in options.resamplers or filter(suits, RESAMPLERS.values())}
-        learners = options.learners or [
-            part for part in LEARNERS.values() if suits(part) and ("none" in resamplers or not part.balances)
-        ]
-        by_name = {part.name: part for part in learners}
-        return cls(by_name, resamplers, folds.shape, len(folds.folds), options.ratio, class_weight)
+        def is_quick(part: Learner | Resampler) -> bool:
+            return part.name in ALWAYS or part.seconds is None or part.seconds(cv.shape) <= max_seconds
+
+        resamplers = {part.name: part for part in options.resamplers or filter(is_quick, RESAMPLERS.values())}
+
+        def is_offered(learner: Learner) -> bool:
+            suits_resamplers = "none" in resamplers or not learner.balances
+            return (learner.is_default or offers_all) and is_quick(learner) and suits_resamplers
+
+        learners = {part.name: part for part in options.learners or filter(is_offered, LEARNERS.values())}
+        class_weight = options.pinned_class_weight(problem.table.labels)
+        return cls(learners, resamplers, cv.shape, len(cv.folds), options.ratio, class_weight)
 
     def __post_init__(self) -> None:
         self.describe()  # Refuses a bad range before any training.
@@ -66,8 +72,8 @@ class SearchSpace:
             class_weight = 0.0 if learner.balances else trial.suggest_float("class_weight", 0, 1, step=0.05)
         ratio = None
         if resampler.uses_ratio:
-            most = most_ratio(self.shape) if resampler.adds_rows else 1.0
-            ratio = self.ratio or min(most, trial.suggest_float("ratio", self.own_ratio, 1, log=True))
+            highest = max_ratio(self.shape) if resampler.adds_rows else 1.0
+            ratio = self.ratio or min(highest, trial.suggest_float("ratio", self.own_ratio, 1, log=True))
         return Recipe(
             learner, _suggest(trial, learner), resampler, _suggest(trial, resampler), ratio, class_weight
         )
@@ -117,12 +123,16 @@ def _is_plain(choice: object) -> bool:
 
 def _suggest(trial: BaseTrial, part: Learner | Resampler) -> dict[str, Any]:
     settings: dict[str, Any] = {}
-    for name, found in _distributions(part).items():
+    for name, distribution in _distributions(part).items():
         key = f"{part.name}.{name}"
-        if isinstance(found, CategoricalDistribution):
-            choices = part.space[name] if isinstance(part.space[name], list) else found.choices
-            settings[name] = choices[found.choices.index(trial.suggest_categorical(key, found.choices))]
+        if isinstance(distribution, CategoricalDistribution):
+            choices = part.space[name] if isinstance(part.space[name], list) else distribution.choices
+            settings[name] = choices[
+                distribution.choices.index(trial.suggest_categorical(key, distribution.choices))
+            ]
         else:
-            suggest = trial.suggest_int if isinstance(found, IntDistribution) else trial.suggest_float
-            settings[name] = suggest(key, found.low, found.high, step=found.step, log=found.log)
+            suggest = trial.suggest_int if isinstance(distribution, IntDistribution) else trial.suggest_float
+            settings[name] = suggest(
+                key, distribution.low, distribution.high, step=distribution.step, log=distribution.log
+            )
     return settings

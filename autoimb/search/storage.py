@@ -2,13 +2,10 @@
 
 import io
 import json
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
-from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -17,6 +14,7 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from autoimb.errors import InputError
+from autoimb.options import Options
 from autoimb.utils.arrays import Proba
 from autoimb.utils.atomic import StrPath, atomic_write, check_output
 from autoimb.version import STORAGE_FORMAT
@@ -59,6 +57,10 @@ class Storage:
             f"{str(self.path)!r} is not an autoimb storage, or its folder {self.folder.name!r} is gone. "
             "It is left as it is. Put that folder beside it, or pass another path."
         )
+
+    def offered_every_learner(self) -> bool:
+        """Format 1 did, and Optuna lets no study change a parameter's choices."""
+        return self.stored().get("format") == 1
 
     def _study_name(self) -> Any:
         """A journal's first line makes its study."""
@@ -131,18 +133,18 @@ def find_storage(path: StrPath | None) -> Storage | None:
     return storage
 
 
-def fingerprint(value: Any) -> Any:
-    """What a user's estimator is made of, in a form that is the same in every process."""
-    if isinstance(value, FunctionType):
-        value = [value.__code__, value.__defaults__]
-    elif isinstance(value, CodeType):
-        value = [value.co_names, value.co_consts]
-    elif isinstance(value, partial):
-        value = [value.func, value.args, value.keywords]
-    elif hasattr(value, "get_params") and not isinstance(value, type):
-        value = [type(value), value.get_params(deep=False)]
-    if isinstance(value, Mapping | set | frozenset):
-        return sorted(map(fingerprint, value.items() if isinstance(value, Mapping) else value), key=str)
-    if isinstance(value, list | tuple):
-        return [fingerprint(item) for item in value]
-    return re.sub(r" at 0x\w+", "", repr(value))
+def resumed(options: Options) -> Options:
+    """A resumed search keeps the rows and methods that suited its first budget."""
+    storage = find_storage(options.storage)
+    seconds = storage.stored().get("seconds") if storage else None
+    return options if seconds is None else replace(options, reading=replace(options.reading, seconds=seconds))
+
+
+def upgraded_result(result: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A trial's stored result as this format has it.
+
+    Format 1 called the prior "trust", and counted prediction time for scoring that was ten times slower.
+    """
+    if "trust" not in result:
+        return result
+    return {**result, "prior": result["trust"], "cost": result["cost"] / 10}

@@ -1,8 +1,9 @@
 """Run trials until the budget, the count or the gains run out."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,64 +11,97 @@ import optuna
 
 from autoimb.errors import SearchError
 from autoimb.search.budget import TimeBudget
-from autoimb.search.portfolio import Entry, Params
-from autoimb.search.progress import Progress
+from autoimb.search.identity import search_identity
+from autoimb.search.portfolio import Entry, Params, portfolio
+from autoimb.search.problem import Problem
+from autoimb.search.progress import Progress, open_progress
 from autoimb.search.recipe import Recipe
-from autoimb.search.selection import Blend, best_blend, ranked
-from autoimb.search.trial import OUT_OF_TIME, Job, Trial
+from autoimb.search.refit import refit_seconds
+from autoimb.search.selection import Blend, best_blend
+from autoimb.search.space import SearchSpace
+from autoimb.search.storage import find_storage
+from autoimb.search.trial import OUT_OF_TIME, Job, Trial, ranked
 from autoimb.search.trial_store import TrialStore
-from autoimb.search.workers import Workers
+from autoimb.search.workers import Workers, connect, open_workers
 
 #: With no clock, this many trials are in flight and are told in order, whatever the number of workers.
 WINDOW = 8
 TICK_SECONDS = 0.05
 #: A trial starts no stage that would take it past these seconds plus this share of the budget.
 TRIAL_SECONDS, TRIAL_SHARE = 0.7, 0.2
-#: The search ends after this many trials of TPE's that have not cut the blend's loss by a share of
-#: `LEAST_GAIN`, plus `LUCK` over the number of rare rows: with few, a small gain is not real.
-PATIENCE, LEAST_GAIN, LUCK = 16, 0.002, 2.0
+#: A trial starts only if there is time for this many times its first stage.
+START_MARGIN = 1.5
+#: The search ends after `PATIENCE` trials of TPE's that have not cut the blend's Brier score by a share of
+#: MIN_GAIN + NOISE / rare rows: with few, a small gain is not real. Tuned on the benchmark's tables.
+PATIENCE, MIN_GAIN, NOISE = 16, 0.002, 2.0
 #: It also ends after this many of TPE's proposals were too slow for the time left, or this many failures
 #: with no trial complete.
-MOST_TOO_SLOW, MOST_FAILURES = 3, 8
-#: The search's closing steps take about this long, and this many times as long as scoring one trial.
+MAX_TOO_SLOW, MAX_FAILURES = 3, 8
+#: The steps after the search take about this long, plus this many times as long as scoring one trial.
 CLOSING_SECONDS, CLOSING_SCORES = 0.06, 25
+
+
+def search(problem: Problem, budget: TimeBudget) -> TrialStore:
+    """Try the portfolio, and then TPE's proposals. With storage, it goes on from the trials there."""
+    options = problem.options
+    storage = find_storage(options.storage)
+    space = SearchSpace.of(problem, offers_all=storage is not None and storage.offered_every_learner())
+    entries = portfolio(space, options.learners is not None, options.resamplers is not None)
+    journal = (
+        storage.journal(options.reading.seconds, search_identity(problem, space))
+        if storage
+        else nullcontext()
+    )
+    with (
+        connect(options.scheduler) as client,
+        journal as optuna_storage,
+        open_workers(problem.cv, options.n_threads, client) as workers,
+        open_progress(options.metric.name, budget, options.n_trials, options.verbose) as progress,
+    ):
+        store = TrialStore(space, problem, storage, optuna_storage)
+        progress.n_stored = len(store.trials)
+        Search(problem, store, workers, budget, progress).run(entries)
+    return store
 
 
 @dataclass
 class Search:
+    """The loop that starts trials on the workers and collects their results."""
+
+    problem: Problem
     store: TrialStore
     workers: Workers
-    clock: TimeBudget
-    n_trials: int | None
-    #: Seconds to refit a blend, and to do what else comes with it.
-    refit_seconds: Callable[[Blend], float]
+    budget: TimeBudget
     progress: Progress
     running: dict["Future[Trial]", tuple[optuna.Trial, Job]] = field(default_factory=dict)
+    #: The best so far. Both are None until a trial is complete.
+    best_trial: Trial | None = None
     blend: Blend | None = None
     best_brier: float = np.inf
-    idle_trials: int = 0
-    too_slow: int = 0
+    n_without_gain: int = 0
+    n_too_slow: int = 0
+    #: When the search last had time left.
     last_in_time: float = 0.0
 
-    def run(self, portfolio: Sequence[Entry]) -> None:
+    def run(self, entries: Sequence[Entry]) -> None:
         """Ctrl-C ends the search, and what has finished is kept."""
-        queue = deque(entry for entry in portfolio if not self._is_done(entry))
+        queue = deque(entry for entry in entries if not self.store.has_run(entry.params))
         try:
-            self._take_stock()
+            self._update_best()
             while self._start_trials(queue) and not self._is_overdue():
                 # With no clock, trials are told in the order in which they were asked for.
-                awaited = list(self.running)[: 1 if self.clock.budget is None else None]
+                awaited = list(self.running)[:1] if self.budget.seconds is None else list(self.running)
                 self._collect(wait(awaited, TICK_SECONDS, FIRST_COMPLETED).done)
-                self._keep_waiting()
-                self._show()
+                self._save_waiting_results()
+                self.progress.show(len(self.store.trials), self.best_trial)
         except KeyboardInterrupt:
-            self.clock.stopped = True
+            self.budget.is_interrupted = True
             wait([future for future in self.running if not future.cancel()], 6 * TICK_SECONDS)
         self._collect([future for future in self.running if future.done() and not future.cancelled()])
         for asked, job in self.running.values():
             self.store.tell(asked, Trial(job.recipe, "pruned", OUT_OF_TIME))
         if self.blend is None:
-            raise KeyboardInterrupt if self.clock.stopped else self._all_failed()
+            raise KeyboardInterrupt if self.budget.is_interrupted else self._all_failed()
 
     def _all_failed(self) -> SearchError:
         reasons = list(dict.fromkeys(f"{trial.recipe}: {trial.reason}" for trial in self.store.trials))
@@ -77,78 +111,74 @@ class Search:
 
     def _start_trials(self, queue: deque[Entry]) -> bool:
         """Fill the free slots. Returns whether there is anything to wait for."""
-        width = WINDOW if self.clock.budget is None else max(1, self.workers.slots())
-        while len(self.running) < width and self._may_start(bool(queue)):
-            entry = queue.popleft() if queue else None
-            if entry is None or self._has_time_for(self._preview(entry)):
-                self._start(entry or Entry(self._steer()))
-            if entry is not None:
-                self.idle_trials = 0
+        n_slots = WINDOW if self.budget.seconds is None else max(1, self.workers.slots())
+        while len(self.running) < n_slots and self._may_start(bool(queue)):
+            if not queue:
+                self._start(Entry(self._learner_to_tune()))
+                continue
+            entry = queue.popleft()
+            if self._has_time_for(self._outline(entry)):
+                self._start(entry)
+            self.n_without_gain = 0  # Only TPE's trials use up the patience.
         return bool(self.running)
 
     def _start(self, entry: Entry) -> None:
         asked, recipe = self.store.ask(entry.params)
         if not self._has_time_for(recipe):
             self.store.tell(asked, Trial(recipe, "pruned", "too slow for the time left"))
-            self.too_slow += 1
+            self.n_too_slow += 1
             return
-        has_safeguard = self.blend is not None or any(job.must_finish for _, job in self.running.values())
+        will_have_result = self.blend is not None or any(job.must_finish for _, job in self.running.values())
         job = Job(
             recipe,
-            self.clock,
-            entry.trust,
+            self.problem.options.metric,
+            self.problem.options.seed,
+            self.budget,
+            entry.prior,
             best_loss=min((trial.loss for trial in self.store.trials), default=np.inf),
-            allowance=TRIAL_SECONDS + TRIAL_SHARE * (self.clock.budget or np.inf),
-            must_finish=not has_safeguard,
+            allowance=TRIAL_SECONDS + TRIAL_SHARE * (self.budget.seconds or np.inf),
+            must_finish=not will_have_result,
         )
         self.running[self.workers.submit(job)] = asked, job
 
     def _is_overdue(self) -> bool:
         """A trial that cannot stop itself is left behind, once it has had a moment to."""
-        if self.blend is None or not self.clock.is_up():
-            self.last_in_time = self.clock.elapsed
-        return self.clock.elapsed > self.last_in_time + 2 * TICK_SECONDS
+        if self.blend is None or not self.budget.is_up():
+            self.last_in_time = self.budget.elapsed
+        return self.budget.elapsed > self.last_in_time + 2 * TICK_SECONDS
 
     def _may_start(self, has_queue: bool) -> bool:
-        if self.n_trials is not None and len(self.store.trials) + len(self.running) >= self.n_trials:
+        n_trials = self.problem.options.n_trials
+        if n_trials is not None and len(self.store.trials) + len(self.running) >= n_trials:
             return False
-        if self.clock.is_up() and (self.blend is not None or self.running):
+        if self.budget.is_up() and (self.blend is not None or self.running):
             return False
-        is_stale = self.n_trials is None and self.idle_trials >= PATIENCE
-        is_failing = self.blend is None and len(self.store.trials) >= MOST_FAILURES
-        return has_queue or not (is_stale or is_failing or self.too_slow >= MOST_TOO_SLOW)
+        has_converged = n_trials is None and self.n_without_gain >= PATIENCE
+        is_failing = self.blend is None and len(self.store.trials) >= MAX_FAILURES
+        return has_queue or not (has_converged or is_failing or self.n_too_slow >= MAX_TOO_SLOW)
 
     def _has_time_for(self, recipe: Recipe) -> bool:
         if self.blend is None and not self.running:
             return True
-        return 1.5 * self.store.space.seconds(recipe) < self.clock.left() - self.clock.refit
+        return START_MARGIN * self.store.space.seconds(recipe) < self.budget.left() - self.budget.for_refit
 
-    def _preview(self, entry: Entry) -> Recipe:
-        learner, resampler = (
-            self.store.space.learners[entry.learner],
-            self.store.space.resamplers[entry.resampler],
-        )
-        return Recipe(
-            learner, resampler=resampler, ratio=entry.params["ratio"] if resampler.uses_ratio else None
-        )
+    def _outline(self, entry: Entry) -> Recipe:
+        """As much of an entry's recipe as its time depends on, without using up a trial of the study."""
+        space = self.store.space
+        resampler = space.resamplers[entry.resampler]
+        ratio = entry.params["ratio"] if resampler.uses_ratio else None
+        return Recipe(space.learners[entry.learner], resampler=resampler, ratio=ratio)
 
-    def _is_done(self, entry: Entry) -> bool:
-        """Whether a stored trial has already run this entry of the portfolio."""
-        stored = self.store.study.get_trials(deepcopy=False)
-        finished = (stored[trial.number].params for trial in self.store.trials)
-        return any(params.items() <= (params | entry.params).items() for params in finished)
-
-    def _steer(self) -> Params:
+    def _learner_to_tune(self) -> Params:
         """Two trials in three go to a learner of the blend, by its weight and its speed. TPE has the rest."""
         number = len(self.store.trials) + len(self.running)
         if self.blend is None or number % 3 == 0:
             return {}
         seconds = np.array([self.store.space.seconds(trial.recipe) for trial in self.blend.trials])
         odds = self.blend.weights / np.sqrt(seconds + 0.05)
-        chosen = np.random.default_rng([self.store.problem.seed, number]).choice(
-            len(odds), p=odds / odds.sum()
-        )
-        return {"learner": self.blend.trials[chosen].recipe.learner.name}
+        rng = np.random.default_rng([self.problem.options.seed, number])
+        chosen = self.blend.trials[rng.choice(len(odds), p=odds / odds.sum())]
+        return {"learner": chosen.recipe.learner.name}
 
     def _collect(self, done: Iterable["Future[Trial]"]) -> None:
         for future in done:
@@ -158,30 +188,27 @@ class Search:
             except Exception as error:  # The trial killed its workers, or could not be sent to one.
                 trial = Trial(job.recipe, "failed", f"{type(error).__name__}: {error}")
             self.store.tell(asked, trial)
-            self.idle_trials += 1
-            if trial.state == "complete":
-                self._take_stock()
+            self.n_without_gain += 1
+            if trial.is_complete:
+                self._update_best()
 
-    def _keep_waiting(self) -> None:
+    def _save_waiting_results(self) -> None:
         """Store the results that wait behind a slower trial, so that a kill cannot lose them."""
         for future, (asked, _) in self.running.items():
             if future.done() and not (future.cancelled() or future.exception()):
-                self.store.keep(asked, future.result())
+                self.store.save(asked, future.result())
 
-    def _take_stock(self) -> None:
+    def _update_best(self) -> None:
         """Find the best blend so far, and keep back the time that shipping it would take."""
-        complete = ranked(self.store.trials, self.store.problem.metric)
+        targets = self.problem.cv.targets
+        complete = ranked(self.store.trials, self.problem.options.metric)
         if not complete:
             return
-        blank = self.store.problem.folds.blank
-        self.blend, brier = best_blend(complete, blank)
-        if brier < (1 - LEAST_GAIN - LUCK / blank.n_minority) * self.best_brier:
-            self.best_brier, self.idle_trials = brier, 0
-        self.clock.refit = max(map(self.refit_seconds, [self.blend, Blend(complete[:1], np.ones(1))]))
-        self.clock.kept_back = CLOSING_SECONDS + CLOSING_SCORES * float(
-            np.median([t.score_seconds for t in complete])
-        )
-
-    def _show(self) -> None:
-        complete = ranked(self.store.trials, self.store.problem.metric)
-        self.progress.show(len(self.store.trials), complete[0] if complete else None)
+        self.best_trial = complete[0]
+        self.blend, brier = best_blend(complete, targets)
+        if brier < (1 - MIN_GAIN - NOISE / targets.n_minority) * self.best_brier:
+            self.best_brier, self.n_without_gain = brier, 0
+        may_ship = self.blend, Blend.of_one(self.best_trial)
+        self.budget.for_refit = max(refit_seconds(blend, self.problem) for blend in may_ship)
+        score_seconds = float(np.median([trial.score_seconds for trial in complete]))
+        self.budget.for_closing = CLOSING_SECONDS + CLOSING_SCORES * score_seconds

@@ -1,27 +1,27 @@
 """Cross-validate one recipe."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import sklearn
 
 from autoimb.metrics.base import Metric
+from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import Rule, Threshold
-from autoimb.metrics.tuning import choose_rule, decide, is_met
-from autoimb.search.budget import TimeBudget
+from autoimb.scoring.calibrator import Calibrator
+from autoimb.search.budget import REFIT_MARGIN, TimeBudget
 from autoimb.search.recipe import Recipe, Training, train
 from autoimb.utils.arrays import Proba
-from autoimb.validation.calibration import Calibrator, fit_calibrator, log_loss
-from autoimb.validation.folds import Folds
+from autoimb.validation.calibration import fit_calibrator, log_loss
+from autoimb.validation.folds import CrossValidation
 
-#: A stage must cut the loss by this share for the next to be run.
-LEAST_GAIN = 0.002
-#: And by this share more for each microsecond that it adds to predicting a row.
-STAGE_PRICE = 0.001
-#: A trial is hopeless if so many more gains like its last would still leave it this far behind the best.
-GAINS_AHEAD, HOPELESS = 2.0, 0.1
+#: Early stopping: a stage must cut the log loss by this share for the next to be run, and by the second
+#: share more for each microsecond that it adds to predicting a row. Tuned on the benchmark's tables.
+MIN_GAIN, STAGE_PRICE = 0.002, 0.01
+#: Pruning: a trial stops if so many more gains like its last would still leave it this far behind the best.
+GAINS_AHEAD, PRUNING_MARGIN = 2.0, 0.1
 
 OUT_OF_TIME = "out of time"
 
@@ -48,29 +48,26 @@ class Trial:
     score_seconds: float = 0.0
     #: Microseconds to predict a row.
     cost: float = 0.0
-    #: How far a blend should lean to it before seeing any row; see `portfolio.Entry`.
-    trust: float = 0.0
+    #: Its `Preset.prior`, if it came from the portfolio.
+    prior: float = 0.0
     #: For each fold, the rows per class `before` and `after` resampling.
     counts: Sequence[Mapping[str, list[int]]] = ()
 
-
-@dataclass(frozen=True)
-class Problem:
-    """What all trials share."""
-
-    folds: Folds
-    metric: Metric
-    seed: int
-    #: A refit's time over that of training on every fold.
-    refit_share: float = 0.3
+    @property
+    def is_complete(self) -> bool:
+        return self.state == "complete"
 
 
 @dataclass(frozen=True)
 class Job:
+    """All that a worker needs for one trial, besides the folds."""
+
     recipe: Recipe
-    clock: TimeBudget = field(default_factory=TimeBudget)
-    trust: float = 0.0
-    #: The best loss so far, to tell a hopeless trial by.
+    metric: Metric
+    seed: int = 0
+    budget: TimeBudget = field(default_factory=TimeBudget)
+    prior: float = 0.0
+    #: The best loss so far, to prune by.
     best_loss: float = np.inf
     #: The most seconds that further stages may take it to.
     allowance: float = np.inf
@@ -78,75 +75,85 @@ class Job:
     must_finish: bool = False
 
 
-def run_trial(problem: Problem, job: Job) -> Trial:
+def ranked(trials: Sequence[Trial], metric: Metric) -> list[Trial]:
+    """The complete trials, best first."""
+    complete = [trial for trial in trials if trial.is_complete]
+    return sorted(complete, key=lambda trial: (-metric.sign * trial.score, trial.loss))
+
+
+def run_trial(cv: CrossValidation, job: Job) -> Trial:
     """Whatever a learner or sampler raises fails this trial only."""
     start = time.monotonic()
     try:
         with sklearn.config_context(assume_finite=True), np.errstate(all="ignore"):
-            trial = _best_stage(problem, job, lambda: time.monotonic() - start)
-            if trial.state == "complete":
-                trial = scored(trial, problem)
+            trial = _best_stage(cv, job, start)
+            if trial.is_complete:
+                trial = scored(trial, cv.targets, job.metric)
     except Exception as error:
         trial = Trial(job.recipe, "failed", f"{type(error).__name__}: {error}")
-    return replace(trial, seconds=time.monotonic() - start, trust=job.trust)
+    return replace(trial, seconds=time.monotonic() - start, prior=job.prior)
 
 
-def _best_stage(problem: Problem, job: Job, elapsed: Callable[[], float]) -> Trial:
+def _best_stage(cv: CrossValidation, job: Job, start: float) -> Trial:
     """Take all folds through the learner's stages together, for as long as that helps.
 
     Every finished stage is a complete result, so running out of time loses the last stage only.
     """
-    folds, recipe, blank = problem.folds.folds, job.recipe, problem.folds.blank
-    best, previous = Trial(recipe, "pruned", OUT_OF_TIME), 0.0
+    recipe = job.recipe
+    best = Trial(recipe, "pruned", OUT_OF_TIME)
 
-    def stop() -> bool:
-        if job.must_finish and best.state != "complete":
-            return job.clock.stopped
-        return job.clock.is_up(own_refit=elapsed() * problem.refit_share)
+    def should_stop() -> bool:
+        if job.must_finish and not best.is_complete:
+            return job.budget.is_interrupted
+        return job.budget.is_up(own_refit=REFIT_MARGIN * cv.refit_fraction * (time.monotonic() - start))
 
     trainings: list[Training] = []
-    for stage in recipe.learner.stages if recipe.stage is None else [recipe.stage]:
+    seconds_before = 0.0
+    for stage in recipe.stages:
         parts = []
-        for index, fold in enumerate(folds):
+        for index, fold in enumerate(cv.folds):
             if index == len(trainings):
-                trainings.append(train(recipe, fold.train, problem.seed, stop))
-            model = next(trainings[index].models)
-            if stop():
+                trainings.append(train(recipe, fold.train, job.seed, should_stop))
+            predictor = next(trainings[index].predictors)
+            if should_stop():
                 return best
-            parts.append(model.predict(fold.valid))
-        fit_seconds, raw = elapsed(), np.concatenate(parts, axis=1)
-        if not np.isfinite(raw).all():
-            raise ValueError("the learner gave probabilities that are not finite")
-        calibrator = fit_calibrator(raw, blank.y, blank.weight)
-        proba = calibrator.apply(raw)
-        loss = log_loss(proba, blank.y, blank.weight)
-        gain = 1 - loss / best.loss - STAGE_PRICE * (model.cost - best.cost) * (best.state == "complete")
-        if gain > LEAST_GAIN / 2:
-            counts = [training.counts for training in trainings]
-            best = Trial(
-                replace(recipe, stage=stage), "complete", proba=proba, calibrator=calibrator, loss=loss
-            )
-            best = replace(best, fit_seconds=fit_seconds, cost=model.cost, counts=counts)
-        if gain < LEAST_GAIN or 2 * fit_seconds - previous > job.allowance:
+            parts.append(predictor.predict(fold.valid))
+        seconds = time.monotonic() - start
+        latest = _calibrated(replace(recipe, stage=stage), np.concatenate(parts, axis=1), cv.targets)
+        counts = [training.counts for training in trainings]
+        latest = replace(latest, fit_seconds=seconds, cost=predictor.cost, counts=counts)
+
+        gain = (
+            1 - latest.loss / best.loss - STAGE_PRICE * (latest.cost - best.cost) if best.is_complete else 1
+        )
+        if gain > MIN_GAIN / 2:
+            best = latest
+        seconds_after_next = seconds + (seconds - seconds_before)
+        if gain < MIN_GAIN or seconds_after_next > job.allowance:
             break
-        is_hopeless = loss * (1 - GAINS_AHEAD * gain) > (1 + HOPELESS) * job.best_loss
-        if is_hopeless and not job.trust and stage != recipe.learner.stages[-1]:
-            return Trial(best.recipe, "pruned", "far behind the best", loss=loss)
-        previous = fit_seconds
+        is_far_behind = latest.loss * (1 - GAINS_AHEAD * gain) > (1 + PRUNING_MARGIN) * job.best_loss
+        if is_far_behind and not job.prior and stage != recipe.learner.stages[-1]:
+            return Trial(best.recipe, "pruned", "far behind the best", loss=latest.loss)
+        seconds_before = seconds
     return best
 
 
-def scored(trial: Trial, problem: Problem) -> Trial:
+def _calibrated(recipe: Recipe, raw: Proba, targets: Predictions) -> Trial:
+    if not np.isfinite(raw).all():
+        raise ValueError("the learner gave probabilities that are not finite")
+    calibrator = fit_calibrator(raw, targets.y, targets.weight)
+    proba = calibrator.apply(raw)
+    loss = log_loss(proba, targets.y, targets.weight)
+    return Trial(recipe, "complete", proba=proba, calibrator=calibrator, loss=loss)
+
+
+def scored(trial: Trial, targets: Predictions, metric: Metric) -> Trial:
     """Add the metric under its best rule. A constraint that is not met earns nothing."""
-    start, metric, sample = time.thread_time(), problem.metric, problem.folds.sample(trial.proba)
-    rule = choose_rule(metric, sample)
-    score = 0.0 if is_met(rule) is False else metric.value(sample, decide(rule, sample))
+    start = time.thread_time()
+    oof = targets.scored(trial.proba)
+    rule = metric.choose_rule(oof)
+    score = 0.0 if rule.met is False else metric.value(oof, rule.apply(oof))
     if not np.isfinite(score):
         raise ValueError(f"the metric {metric} came to {score}")
-    return replace(
-        trial,
-        proba=trial.proba.astype(np.float32),
-        rule=rule,
-        score=score,
-        score_seconds=time.thread_time() - start,
-    )
+    proba = trial.proba.astype(np.float32)
+    return replace(trial, proba=proba, rule=rule, score=score, score_seconds=time.thread_time() - start)

@@ -10,32 +10,35 @@ import optuna
 from optuna.study import StudyDirection
 from optuna.trial import FixedTrial, FrozenTrial, TrialState
 
+from autoimb.scoring.calibrator import Calibrator
 from autoimb.search.portfolio import Params
+from autoimb.search.problem import Problem
 from autoimb.search.recipe import Recipe
 from autoimb.search.space import SearchSpace
-from autoimb.search.storage import STUDY_NAME, Storage
-from autoimb.search.trial import OUT_OF_TIME, Problem, Trial, scored
-from autoimb.validation.calibration import Calibrator
+from autoimb.search.storage import STUDY_NAME, Storage, upgraded_result
+from autoimb.search.trial import OUT_OF_TIME, Trial, scored
 
+#: TPE proposes at random until this many trials are complete. The portfolio usually supplies them.
+STARTUP_TRIALS = 6
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 #: The fields of a trial that are stored as they are.
-_KEPT = ("state", "reason", "seconds", "fit_seconds", "cost", "counts", "trust")
+_STORED_FIELDS = ("state", "reason", "seconds", "fit_seconds", "cost", "counts", "prior")
 
 
 class TrialStore:
-    def __init__(
-        self, space: SearchSpace, problem: Problem, storage: Storage | None = None, journal: Any = None
-    ) -> None:
-        self.space, self.problem, self.storage = space, problem, storage
-        direction = StudyDirection.MAXIMIZE if problem.metric.greater_is_better else StudyDirection.MINIMIZE
+    def __init__(self, space: SearchSpace, problem: Problem, storage: Storage | None, journal: Any) -> None:
+        self.space, self.storage = space, storage
+        self._targets, self._metric = problem.cv.targets, problem.options.metric
+        direction = StudyDirection.MAXIMIZE if self._metric.greater_is_better else StudyDirection.MINIMIZE
         self.study = optuna.create_study(
             storage=journal, study_name=STUDY_NAME, direction=direction, load_if_exists=True
         )
         self._close_unfinished()
         stored = self.study.get_trials(deepcopy=False)
         # A resumed search needs another seed, or it would propose the same recipes again.
-        self.study.sampler = optuna.samplers.TPESampler(seed=problem.seed + len(stored), n_startup_trials=6)
-        self.trials = [self._restore(found) for found in stored if _is_finished(found)]
+        seed = problem.options.seed + len(stored)
+        self.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS)
+        self.trials = [self._restore(frozen) for frozen in stored if _is_finished(frozen)]
 
     def ask(self, fixed: Params) -> tuple[optuna.Trial, Recipe]:
         """The next recipe: these settings, and TPE's choice of the rest."""
@@ -44,46 +47,56 @@ class TrialStore:
         asked = self.study.ask()
         return asked, self.space.recipe(asked)
 
-    def keep(self, asked: optuna.Trial, trial: Trial) -> None:
-        """Store a result, its predictions first. The search hears of it only once it is told."""
+    def save(self, asked: optuna.Trial, trial: Trial) -> None:
+        """Store a result, its predictions first. TPE hears of it only once it is told."""
         if "result" in asked.user_attrs:
             return
-        result = {name: getattr(trial, name) for name in _KEPT}
-        if trial.state == "complete":
-            calibrator = [trial.calibrator.slope, *trial.calibrator.offsets.tolist()]
-            result |= {"stage": trial.recipe.stage, "loss": trial.loss, "calibrator": calibrator}
-            result["score"] = float(trial.score)
+        result = {name: getattr(trial, name) for name in _STORED_FIELDS}
+        if trial.is_complete:
+            result |= {
+                "stage": trial.recipe.stage,
+                "loss": trial.loss,
+                "calibrator": [trial.calibrator.slope, *trial.calibrator.offsets.tolist()],
+                "score": float(trial.score),
+            }
             if self.storage:
                 self.storage.save(asked.number, trial.proba)
         asked.set_user_attr("result", result)
 
     def tell(self, asked: optuna.Trial, trial: Trial) -> None:
-        self.keep(asked, trial)
+        self.save(asked, trial)
         self._close(asked.number, asked.user_attrs["result"])
         self.trials.append(replace(trial, number=asked.number))
+
+    def has_run(self, params: Params) -> bool:
+        """Whether a finished trial agrees with these parameters, wherever it has them too."""
+        stored = self.study.get_trials(deepcopy=False)
+        finished = (stored[trial.number].params for trial in self.trials)
+        return any(all(own[name] == params[name] for name in own.keys() & params) for own in finished)
 
     def _close(self, number: int, result: Mapping[str, Any]) -> None:
         self.study.tell(number, result.get("score"), _STATES[result["state"]])
 
     def _close_unfinished(self) -> None:
-        """Tell what a kill left waiting or running: its result if that was kept, else a failure."""
+        """Tell what a kill left waiting or running: its result if that was saved, else a failure."""
         for _ in self.study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
             self.study.ask()
-        for found in self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
-            self._close(found.number, found.user_attrs.get("result", {"state": "failed"}))
+        for frozen in self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+            self._close(frozen.number, frozen.user_attrs.get("result", {"state": "failed"}))
 
-    def _restore(self, found: FrozenTrial) -> Trial:
-        result = found.user_attrs["result"]
-        recipe = replace(self.space.recipe(FixedTrial(found.params)), stage=result.get("stage"))
-        trial = Trial(recipe, number=found.number, **{name: result[name] for name in _KEPT})
-        if trial.state != "complete" or self.storage is None:
+    def _restore(self, frozen: FrozenTrial) -> Trial:
+        result = upgraded_result(frozen.user_attrs["result"])
+        recipe = replace(self.space.recipe(FixedTrial(frozen.params)), stage=result.get("stage"))
+        trial = Trial(recipe, number=frozen.number, **{name: result[name] for name in _STORED_FIELDS})
+        if not trial.is_complete or self.storage is None:
             return trial
         slope, *offsets = result["calibrator"]
-        trial = replace(trial, calibrator=Calibrator(slope, np.array(offsets)), loss=result["loss"])
-        return scored(replace(trial, proba=self.storage.load(found.number)), self.problem)
+        calibrator, proba = Calibrator(slope, np.array(offsets)), self.storage.load(frozen.number)
+        trial = replace(trial, proba=proba, calibrator=calibrator, loss=result["loss"])
+        return scored(trial, self._targets, self._metric)
 
 
-def _is_finished(found: FrozenTrial) -> bool:
+def _is_finished(frozen: FrozenTrial) -> bool:
     """A trial that was cut off by a kill, Ctrl-C, the clock or a lost scheduler does not count."""
-    result = found.user_attrs.get("result")
+    result = frozen.user_attrs.get("result")
     return bool(result and not result["reason"].startswith((OUT_OF_TIME, CancelledError.__name__)))

@@ -10,10 +10,11 @@ from imblearn.pipeline import Pipeline
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from autoimb.data.schema import Schema
-from autoimb.features.fitting import fit_encoder
-from autoimb.learners.base import Learner, Task
+from autoimb.features.encoder import fit_encoder
+from autoimb.features.training_set import TrainingSet
+from autoimb.learners.base import Learner
 from autoimb.resamplers import Resampler, resample
-from autoimb.search.recipe import Recipe, Rows, train
+from autoimb.search.recipe import Recipe, train
 from autoimb.utils.arrays import Array, Matrix
 from autoimb.validation.splits import FOLDS, stratified_splits
 
@@ -24,7 +25,7 @@ def _matrix(X: Any) -> Matrix:
 
 @dataclass(eq=False, repr=False)
 class TableEncoder(BaseEstimator):  # type: ignore[misc]
-    """Fills, scales and encodes the user's columns. Class rates are cross-fitted on the training rows."""
+    """Fills, scales and encodes the user's columns. Target encodings are cross-fitted."""
 
     schema: Schema
     random_state: int = 0
@@ -36,10 +37,9 @@ class TableEncoder(BaseEstimator):  # type: ignore[misc]
     def fit_transform(self, X: Any, y: Any) -> pd.DataFrame:
         codes = np.unique(np.asarray(y), return_inverse=True)[1]
         splits = stratified_splits(codes, np.arange(len(codes)), FOLDS, self.random_state)
-        encoded = fit_encoder(self.schema, self.schema.read(X), codes, splits)
-        self.encoder_ = encoded.encoder
-        frame = pd.DataFrame(encoded.matrix)
-        frame.attrs["blocks"] = encoded.blocks  # Tells the sampler which columns to keep whole.
+        self.encoder_, matrix = fit_encoder(self.schema, self.schema.read(X), codes, splits)
+        frame = pd.DataFrame(matrix)
+        frame.attrs["discrete_spans"] = self.encoder_.discrete_spans  # The sampler keeps each whole.
         return frame
 
     def transform(self, X: Any) -> pd.DataFrame:
@@ -57,9 +57,12 @@ class Sampler(BaseEstimator):  # type: ignore[misc]
 
     def fit_resample(self, X: pd.DataFrame, y: Any) -> tuple[Matrix, Array]:
         classes, codes = np.unique(np.asarray(y), return_inverse=True)
-        task = Task(_matrix(X), codes, np.ones(len(codes)), self.random_state)
-        task = resample(self.resampler, self.ratio or 1.0, self.settings, task, X.attrs.get("blocks", ()))
-        return task.X, classes[task.y]
+        spans = X.attrs.get("discrete_spans", ())
+        data = TrainingSet(
+            _matrix(X), codes, np.ones(len(codes)), len(classes), spans, seed=self.random_state
+        )
+        data = resample(self.resampler, self.ratio or 1.0, self.settings, data)
+        return data.X, classes[data.y]
 
 
 @dataclass(eq=False, repr=False)
@@ -76,12 +79,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         settings = dict(self.settings)
         stage = settings.pop(self.learner.staged, self.learner.stages[-1]) if self.learner.staged else None
         recipe = Recipe(self.learner, settings, class_weight=self.class_weight, stage=stage)
-        rows = Rows(_matrix(X), codes, np.ones(len(codes)), len(self.classes_))
-        self.model_ = next(train(recipe, rows, self.random_state).models)
+        rows = TrainingSet(_matrix(X), codes, np.ones(len(codes)), len(self.classes_))
+        self.predictor_ = next(train(recipe, rows, self.random_state).predictors)
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        return self.model_.predict(_matrix(X)).T
+        return self.predictor_.predict(_matrix(X)).T
 
     def predict(self, X: Any) -> Array:
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from autoimb.errors import InputError
-from autoimb.search.trial import Job, Problem, Trial, run_trial
+from autoimb.search.trial import Job, Trial, run_trial
 from autoimb.utils.threads import one_core, threads
-
-__all__ = ["Workers", "connect", "open_workers", "threads"]
+from autoimb.validation.folds import CrossValidation
 
 
 @dataclass(frozen=True)
@@ -32,12 +31,12 @@ def connect(scheduler: str | None) -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def open_workers(problem: Problem, n_jobs: int, client: Any = None) -> Iterator[Workers]:
+def open_workers(cv: CrossValidation, n_threads: int, client: Any = None) -> Iterator[Workers]:
     if client is None:
-        with threads(n_jobs) as pool:
-            yield Workers(lambda job: pool.submit(run_trial, problem, job), lambda: n_jobs)
+        with threads(n_threads) as pool:
+            yield Workers(lambda job: pool.submit(run_trial, cv, job), lambda: n_threads)
         return
     from autoimb.search.cluster import share
 
     with one_core():  # The driver's own sums then round as they do beside local threads.
-        yield Workers(share(client, problem), lambda: sum(client.nthreads().values()))
+        yield Workers(share(client, cv), lambda: sum(client.nthreads().values()))

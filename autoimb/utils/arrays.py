@@ -31,6 +31,12 @@ def softmax(logits: Array) -> Proba:
     return proba
 
 
+def shift_prior(proba: Proba, factors: Array) -> Proba:
+    """Bayes' rule for classes that have each become so many times as common (Saerens et al. 2002)."""
+    odds = proba * factors[:, None]
+    return np.asarray(odds / odds.sum(axis=0))
+
+
 def one_hot(y: Array, n_classes: int) -> Proba:
     truth: Proba = y == np.arange(n_classes)[:, None]
     return truth

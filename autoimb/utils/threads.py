@@ -4,19 +4,27 @@ import atexit
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache, partial
+from numbers import Integral
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from threadpoolctl import ThreadpoolController
+
+from autoimb.errors import InputError
 
 NAME = "autoimb"
 #: How long the process waits, as it ends, for learners that have been told to stop.
 GRACE_SECONDS = 1.0
+MAX_JOBS = 1024
+#: Starting a thread takes as long as scoring a few hundred rows, so each must get this many.
+ROWS_PER_THREAD = 1_500
 
+Item = TypeVar("Item")
 Setting = Callable[[], AbstractContextManager[Any]]
 
 
@@ -60,6 +68,74 @@ def one_core() -> Iterator[None]:
     """BLAS has one limit for the process, and OpenMP one for each thread."""
     with _one_blas_thread(), _libraries("openmp").limit(limits=1):
         yield
+
+
+def one_openmp_thread(user: type) -> AbstractContextManager[Any]:
+    """Keep a class's OpenMP code on the calling thread. GNU OpenMP's other threads hang after a fork."""
+    return cast(AbstractContextManager[Any], _openmp_beside(user).limit(limits=1))
+
+
+@cache
+def _openmp_beside(user: type) -> ThreadpoolController:
+    """The OpenMP libraries that are loaded. Importing another class may load another."""
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """The threads that `n_jobs` stands for, as in scikit-learn: None is 1, and -1 is every core."""
+    if n_jobs is None or n_jobs > 0:
+        return int(n_jobs or 1)
+    return max(1, _count_cores() + 1 + int(n_jobs))
+
+
+def threads_for(n_rows: int, n_jobs: int | None) -> int:
+    """The threads that are worth starting for a batch, within `n_jobs`."""
+    worthwhile = n_rows // ROWS_PER_THREAD
+    return min(worthwhile, count_threads(n_jobs)) if worthwhile > 1 else 1
+
+
+def check_n_jobs(n_jobs: object) -> None:
+    if n_jobs is None:
+        return
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or not 0 < abs(int(n_jobs)) <= MAX_JOBS:
+        raise InputError(f"n_jobs must be a number of threads, or -1, not {n_jobs!r}.")
+
+
+@cache
+def _count_cores() -> int:
+    import joblib  # Slow to import, and small predictions never ask.
+
+    return int(joblib.cpu_count())
+
+
+def map_in_threads(function: Callable[[Item], object], items: Sequence[Item], n_threads: int) -> None:
+    """Call a function on each item, in this thread and up to `n_threads - 1` more that end with the call.
+
+    Where several calls fail, the first item's error is raised, as it would be in a loop.
+    """
+    queue = deque(enumerate(items))
+    errors: dict[int, Exception] = {}
+
+    def work() -> None:
+        with suppress(IndexError):  # Another thread may take the last item.
+            while not errors:
+                position, item = queue.popleft()
+                try:
+                    function(item)
+                except Exception as error:
+                    errors[position] = error
+
+    helpers = [threading.Thread(target=work) for _ in range(min(n_threads, len(items)) - 1)]
+    for helper in helpers:
+        helper.start()
+    try:
+        work()
+    finally:
+        queue.clear()  # After Ctrl-C, the other threads stop too.
+        for helper in helpers:
+            helper.join()
+    if errors:
+        raise errors[min(errors)]
 
 
 class _Pool(Executor):

@@ -7,30 +7,44 @@ from functools import cached_property
 import numpy as np
 
 from autoimb.data.table import Table
-from autoimb.features.encoder import Encoder
-from autoimb.features.fitting import fit_encoder
-from autoimb.learners.base import Shape
+from autoimb.features.encoder import Encoder, fit_encoder
+from autoimb.features.training_set import Shape, TrainingSet
 from autoimb.metrics.predictions import Predictions
-from autoimb.search.recipe import Rows
-from autoimb.utils.arrays import Array, Matrix, Proba, Split
+from autoimb.utils.arrays import Array, Matrix, Split
 from autoimb.validation.splits import within
 
 
 @dataclass(frozen=True)
 class Fold:
-    train: Rows
+    train: TrainingSet
     valid: Matrix
     #: The validation rows' positions in the table.
     positions: Array
 
 
 @dataclass(frozen=True)
-class Folds:
+class CrossValidation:
     """The folds, and their validation rows laid end to end: the order of every out-of-fold array."""
 
     folds: Sequence[Fold]
-    #: Those rows' labels, weights and costs, with the class shares as their probabilities.
-    blank: Predictions
+    #: Those rows' labels, weights and costs. Their probabilities are the class shares until `scored`.
+    targets: Predictions
+
+    @classmethod
+    def of(cls, table: Table, folds: Sequence[Fold]) -> "CrossValidation":
+        rows = np.concatenate([fold.positions for fold in folds])
+        y, weight = table.y[rows], table.true_weight[rows]
+        shares = np.bincount(y, weight, len(table.labels)) / weight.sum()
+        targets = Predictions(
+            np.repeat(shares[:, None], len(rows), axis=1),
+            y,
+            weight / np.bincount(rows)[rows],  # A splitter may validate a row more than once.
+            table.labels.classes,
+            table.labels.rare,
+            group=np.unique(rows if table.groups is None else table.groups[rows], return_inverse=True)[1],
+            costs={name: costs[rows] for name, costs in table.costs.items()},
+        )
+        return cls(folds, targets)
 
     @cached_property
     def positions(self) -> Array:
@@ -39,44 +53,23 @@ class Folds:
     @cached_property
     def shape(self) -> Shape:
         """The size of the largest training set."""
-        rows = max((fold.train for fold in self.folds), key=lambda rows: len(rows.y))
-        counts = np.bincount(rows.y)
-        return Shape(
-            len(rows.y), rows.X.shape[1], rows.n_classes, int(counts[counts > 0].min()), int(counts.max())
-        )
+        return max((fold.train.shape for fold in self.folds), key=lambda shape: shape.rows)
 
-    @property
-    def n_trained(self) -> int:
-        return sum(len(fold.train.y) for fold in self.folds)
-
-    def sample(self, proba: Proba) -> Predictions:
-        return self.blank.scored(proba)
+    @cached_property
+    def refit_fraction(self) -> float:
+        """The rows that a refit trains on, over the rows that all the folds train on."""
+        return 1 / sum(fold.train.fraction for fold in self.folds)
 
 
-def encode_rows(table: Table, rows: Array, splits: Sequence[Split]) -> tuple[Encoder, Rows]:
-    """An encoder that has seen these rows alone, and their encoding."""
-    encoded = fit_encoder(table.schema, table.values.take(rows), table.y[rows], within(splits, rows))
-    y, weight, portion = table.y[rows], table.weight[rows], len(rows) / len(table.y)
-    return encoded.encoder, Rows(encoded.matrix, y, weight, len(table.labels), encoded.blocks, portion)
+def encode_rows(table: Table, rows: Array, splits: Sequence[Split]) -> tuple[Encoder, TrainingSet]:
+    """An encoder that has seen these rows alone, and their encoding. It cross-fits within `splits`."""
+    y = table.y[rows]
+    encoder, X = fit_encoder(table.schema, table.values.take(rows), y, within(splits, rows))
+    fraction = len(rows) / len(table.y)
+    return encoder, TrainingSet(X, y, table.weight[rows], len(table.labels), encoder.discrete_spans, fraction)
 
 
 def encode_fold(table: Table, split: Split, splits: Sequence[Split]) -> Fold:
     train, valid = split
     encoder, rows = encode_rows(table, train, splits)
     return Fold(rows, encoder.transform(table.values.take(valid)), valid)
-
-
-def gather(table: Table, folds: Sequence[Fold]) -> Folds:
-    rows = np.concatenate([fold.positions for fold in folds])
-    y, weight = table.y[rows], table.true_weight[rows]
-    shares = np.bincount(y, weight, len(table.labels)) / weight.sum()
-    blank = Predictions(
-        np.repeat(shares[:, None], len(rows), axis=1),
-        y,
-        weight / np.bincount(rows)[rows],  # A splitter may validate a row more than once.
-        table.labels.classes,
-        table.labels.rare,
-        unit=np.unique(rows if table.groups is None else table.groups[rows], return_inverse=True)[1],
-        costs={name: costs[rows] for name, costs in table.costs.items()},
-    )
-    return Folds(folds, blank)

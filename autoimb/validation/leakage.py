@@ -1,75 +1,90 @@
-"""Signs that a score is too good to be true."""
+"""Signs that a score is too good to be true: target leakage in a column, and leakage through the split."""
 
-from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from autoimb.data.table import SplitCandidate, Table
+from autoimb.data.split_candidates import SplitCandidate
+from autoimb.data.table import Table
 from autoimb.errors import listing
 from autoimb.features.encoder import Encoder
-from autoimb.metrics import AveragePrecision
-from autoimb.metrics.tuning import decide
-from autoimb.model.card import SplitLeakage
-from autoimb.search.recipe import Rows, train
-from autoimb.search.trial import Problem, Trial
-from autoimb.utils.arrays import Split
+from autoimb.features.training_set import TrainingSet
+from autoimb.metrics import AveragePrecision, Metric
+from autoimb.metrics.predictions import Predictions
+from autoimb.metrics.rules import Rule
+from autoimb.utils.arrays import Array
+from autoimb.utils.text import figure
 from autoimb.validation.estimate import bootstrap_weights
-from autoimb.validation.folds import encode_fold
 from autoimb.validation.splits import assign_folds
 
 #: With fewer rare rows, a column may separate them by chance.
-LEAST_RARE_ROWS = 8
+MIN_RARE_ROWS = 8
 #: The share of the rare rows that a check by time trains on.
 PAST_SHARE = 0.7
-#: Clearly worse: average precision falls by this share, and by this many standard errors.
-DROP, ERRORS = 0.15, 2.0
+#: A split is clearly worse if average precision falls by this share, and by this many standard errors.
+MIN_DROP, MIN_Z = 0.15, 2.0
+BOOTSTRAP_DRAWS = 40
 
 
-def target_leakage_notes(encoder: Encoder, rows: Rows, rare: int) -> list[str]:
-    """A note on the columns that alone tell the rare class from the rest."""
-    is_rare = rows.y == rare
-    if is_rare.sum() < LEAST_RARE_ROWS:
+@dataclass(frozen=True)
+class SplitLeakage:
+    """The best recipe did clearly worse on a split by a column than on shuffled folds."""
+
+    column: str
+    #: The option that would honour the column: timestamps or groups.
+    option: str
+    metric: str
+    #: The metric on that split, and on the same rows in the shuffled folds.
+    score: float
+    shuffled: float
+
+    def __str__(self) -> str:
+        rows = "later rows" if self.option == "timestamps" else "values never trained on"
+        return (
+            f"Expect {self.metric} nearer {figure(self.score)} on {rows}: that is the score on a split by "
+            f"{self.column!r}, against {figure(self.shuffled)} on shuffled folds. Pass {self.option}="
+            f"{self.column!r} (--{self.option}), or the estimate below flatters."
+        )
+
+
+def target_leakage_notes(encoder: Encoder, data: TrainingSet, rare: int) -> list[str]:
+    """A note on the columns in which the rare class has a range of its own."""
+    is_rare = data.y == rare
+    if is_rare.sum() < MIN_RARE_ROWS:
         return []
-    low, high = rows.X[is_rare].min(axis=0), rows.X[is_rare].max(axis=0)
-    among_rare = ((low <= rows.X) & (high >= rows.X)).sum(axis=0)
-    (found,) = np.nonzero(among_rare <= 1.01 * is_rare.sum())
-    if not len(found):
+    low, high = data.X[is_rare].min(axis=0), data.X[is_rare].max(axis=0)
+    n_in_range = ((low <= data.X) & (high >= data.X)).sum(axis=0)
+    leaking = np.flatnonzero(n_in_range <= 1.01 * is_rare.sum())
+    if not len(leaking):
         return []
     features = encoder.features()
     return [
-        f"{listing(dict.fromkeys(features[at].source for at in found))} alone separates the classes. If "
+        f"{listing(dict.fromkeys(features[at].source for at in leaking))} alone separates the classes. If "
         "it is known only after the label is, it gives the answer away: name it in drop (--drop) and refit."
     ]
 
 
-def check_split(
-    suspect: SplitCandidate,
-    winner: Trial,
-    table: Table,
-    splits: Sequence[Split],
-    problem: Problem,
-    stop: Callable[[], bool],
+def holdout_by(candidate: SplitCandidate, table: Table, seed: int) -> Array:
+    """Whether each row is held out by a split that honours the column."""
+    if candidate.option == "timestamps":
+        cut = np.quantile(candidate.values[table.y == table.labels.rare], PAST_SHARE)
+        return np.asarray(candidate.values > cut)
+    return np.asarray(assign_folds(table.y, candidate.values, 3, seed) == 0)
+
+
+def split_leakage(
+    candidate: SplitCandidate, shuffled: Predictions, apart: Predictions, metric: Metric, rule: Rule
 ) -> SplitLeakage | None:
-    """Train the winner once on a split by the column, and compare with its folds on the same rows."""
-    if suspect.option == "timestamps":
-        is_held_out = suspect.values > np.quantile(suspect.values[table.y == table.labels.rare], PAST_SHARE)
-    else:
-        is_held_out = assign_folds(table.y, suspect.values, 3, problem.seed) == 0
-    at = np.flatnonzero(is_held_out[problem.folds.positions])
-    split = np.flatnonzero(~is_held_out), problem.folds.positions[at]
-    if any(len(np.unique(table.y[side])) < 2 for side in split):
+    """Compare a recipe's predictions for the same rows, from shuffled folds and from the other split."""
+    weights = np.vstack([shuffled.weight, bootstrap_weights(shuffled, BOOTSTRAP_DRAWS)])
+    before = AveragePrecision().measure(shuffled, shuffled.y, weights)
+    drop = before - AveragePrecision().measure(apart, apart.y, weights)
+    if drop[0] <= max(MIN_DROP * before[0], MIN_Z * np.std(drop[1:])):
         return None
-    fold = encode_fold(table, split, splits)
-    model = next(train(winner.recipe, fold.train, problem.seed, stop).models)
-    if stop():
-        raise TimeoutError
-    shuffled = problem.folds.sample(winner.proba).take(at)
-    apart = shuffled.scored(winner.calibrator.apply(model.predict(fold.valid)))
-    weights = np.vstack([shuffled.weight, bootstrap_weights(shuffled, 40)])
-    before, after = (AveragePrecision().measure(sample, sample.y, weights) for sample in (shuffled, apart))
-    if before[0] - after[0] <= max(DROP * before[0], ERRORS * np.std(before[1:] - after[1:])):
-        return None
-    score, flattered = (
-        problem.metric.value(sample, decide(winner.rule, sample)) for sample in (apart, shuffled)
+    return SplitLeakage(
+        candidate.column,
+        candidate.option,
+        metric.name,
+        score=metric.value(apart, rule.apply(apart)),
+        shuffled=metric.value(shuffled, rule.apply(shuffled)),
     )
-    return SplitLeakage(suspect.column, suspect.option, problem.metric.name, score, flattered)

@@ -10,7 +10,7 @@ from autoimb.errors import InputError
 from autoimb.utils.arrays import Array, Split
 
 FOLDS = 5
-#: With this many rare rows, three folds judge as well as five, in half the time.
+#: With this many rare rows, three folds judge as well as five on the benchmark's tables, in half the time.
 PLENTY_OF_RARE_ROWS = 700
 #: With timestamps, this earliest share of the rare rows is only ever trained on.
 FIRST_SHARE = 0.4
@@ -33,11 +33,11 @@ def make_splits(
     counts = np.bincount(y)
     # Classes of one row cannot be validated at all, so they have no say.
     scarcest = int(np.argmin(np.where(counts > 1, counts, np.inf)))
-    units = np.arange(len(y)) if groups is None else groups
+    group_of = np.arange(len(y)) if groups is None else groups
     if times is not None:
         splits = _by_time(y, scarcest, n_folds, seed, groups, times.astype(float), gap)
     else:
-        n_rare = len(np.unique(units[y == scarcest]))
+        n_rare = len(np.unique(group_of[y == scarcest]))
         if n_rare < 2 and len(counts) == 2:
             raise InputError(
                 "All the rows of one class are in the same group, so no fold can both learn and validate it. "
@@ -46,31 +46,35 @@ def make_splits(
         if n_folds is None:
             n_folds = 3 if n_rare >= PLENTY_OF_RARE_ROWS else FOLDS
             n_folds = min(n_folds, n_rare) if len(counts) == 2 else n_folds
-        splits = stratified_splits(y, units, n_folds, seed)
+        splits = stratified_splits(y, group_of, n_folds, seed)
     return usable(splits, y)
 
 
-def stratified_splits(y: Array, units: Array, n_folds: int, seed: int) -> list[Split]:
-    fold_of = assign_folds(y, units, n_folds, seed)
+def stratified_splits(y: Array, group_of: Array, n_folds: int, seed: int) -> list[Split]:
+    fold_of = assign_folds(y, group_of, n_folds, seed)
     return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in np.unique(fold_of)]
 
 
-def assign_folds(y: Array, units: Array, n_folds: int, seed: int) -> Array:
-    """A fold for each row: whole units, dealt out so that every fold gets its part of the smaller classes."""
+def assign_folds(y: Array, group_of: Array, n_folds: int, seed: int) -> Array:
+    """A fold for each row, stratified by class with groups kept whole.
+
+    Groups are ordered by their rarest class, then by their rows of it, and handed to the folds in turn.
+    scikit-learn's `StratifiedGroupKFold` can leave a fold with no rare row.
+    """
     rng = np.random.default_rng(seed)
-    n_units = units.max() + 1
+    n_groups = group_of.max() + 1
     rank_of_class = np.argsort(np.argsort(np.bincount(y), kind="stable"))
-    rarest = np.full(n_units, len(rank_of_class))
-    np.minimum.at(rarest, units, rank_of_class[y])
-    size = np.bincount(units, rank_of_class[y] == rarest[units], n_units)
-    order = np.lexsort((rng.random(n_units), -size, rarest))
-    # There and back again, so that no fold gets the larger unit of every round. Each class sets out anew,
-    # from another fold, or a small one could meet the turn and have all its rows in one fold.
+    rarest = np.full(n_groups, len(rank_of_class))
+    np.minimum.at(rarest, group_of, rank_of_class[y])
+    size = np.bincount(group_of, rank_of_class[y] == rarest[group_of], n_groups)
+    order = np.lexsort((rng.random(n_groups), -size, rarest))
+    # The order snakes (0, 1, 2, 2, 1, 0), so that no fold gets the larger group of every round. Each class
+    # starts the pattern anew, or a small one could meet the turn and have all its rows in one fold.
     turns = np.append(np.arange(n_folds), np.arange(n_folds)[::-1])
     first = np.searchsorted(rarest[order], rarest[order])
-    fold_of_unit = np.empty(n_units, dtype=int)
-    fold_of_unit[order] = (first + turns[(np.arange(n_units) - first) % len(turns)]) % n_folds
-    return np.asarray(fold_of_unit[units])
+    fold_of_group = np.empty(n_groups, dtype=int)
+    fold_of_group[order] = (first + turns[(np.arange(n_groups) - first) % len(turns)]) % n_folds
+    return np.asarray(fold_of_group[group_of])
 
 
 def _by_time(
@@ -120,8 +124,12 @@ def from_splitter(splitter: Any, X: Any, y: Array, groups: Array | None, kept: A
 def within(splits: Sequence[Split], rows: Array) -> list[Split]:
     """The splits cut down to some rows, as positions among those. Inner splits thus obey the same rules."""
     index = pd.Index(rows)
-    cut = [(index.get_indexer(train), index.get_indexer(valid)) for train, valid in splits]
-    cut = [(np.unique(train[train >= 0]), np.unique(valid[valid >= 0])) for train, valid in cut]
+
+    def among_rows(side: Array) -> Array:
+        positions = index.get_indexer(side)
+        return np.unique(positions[positions >= 0])
+
+    cut = [(among_rows(train), among_rows(valid)) for train, valid in splits]
     return [(train, valid) for train, valid in cut if len(train) and len(valid)]
 
 

@@ -12,10 +12,10 @@ from sklearn.metrics import average_precision_score, make_scorer, matthews_corrc
 
 from autoimb import InputError, Learner
 from autoimb.report import bench, importance, learning
-from autoimb.report.bench import Bench
+from autoimb.report.experiments import Bench
 from autoimb.report.findings import Findings
 from autoimb.report.rebalancing import try_remedies
-from autoimb.report.validation import reliability, uncalibrated
+from autoimb.report.curves import reliability, uncalibrated
 from autoimb.report.words import on_learning, percent
 from autoimb.search import recipe
 from autoimb.validation.folds import encode_fold
@@ -141,7 +141,7 @@ def test_a_lower_cost_counts_as_better(known):
 
 
 def test_a_large_table_is_thinned_and_doing_nothing_keeps_the_true_shares(monkeypatch):
-    monkeypatch.setattr(bench, "MOST_ROWS", 1500)
+    monkeypatch.setattr(bench, "MAX_ROWS", 1500)
     monkeypatch.setattr(bench, "ENOUGH_ROWS", 100)
     X, y, _ = known_risk(8000)
     small = Bench.of(linear(X, y).run_, 3, 0)
@@ -168,7 +168,7 @@ def test_the_learning_curve_tells_a_starved_model_from_a_sated_one(known):
 
 
 def test_a_curve_on_a_sample_of_the_rare_rows_says_that_it_is_rough(monkeypatch):
-    monkeypatch.setattr(bench, "MOST_ROWS", 200)
+    monkeypatch.setattr(bench, "MAX_ROWS", 200)
     assert on_learning(findings(linear(*known_risk(4000)[:2]))).endswith("a rough guide.")
 
 
@@ -200,7 +200,7 @@ def test_importance_gives_no_credit_for_columns_that_a_forest_memorised():
 def test_a_wide_table_is_screened_down_to_the_columns_that_matter():
     X, y, _ = known_risk(1500, 120)
     result = findings(linear(X[X.columns[::-1]].sample(frac=1, axis=1, random_state=0), y)).importance
-    assert (result.n_columns, len(result.losses)) == (120, importance.MOST_COLUMNS)
+    assert (result.n_columns, len(result.losses)) == (120, importance.MAX_COLUMNS)
     assert next(iter(result.losses)) == "x0"
 
 

@@ -55,7 +55,7 @@ def test_a_refit_to_one_stage_is_the_model_that_was_scored_on_the_way(name):
 
 @pytest.mark.parametrize("name", ["spline", "kernel"])
 def test_thinning_a_big_expansion_keeps_the_class_shares(name, monkeypatch):
-    monkeypatch.setattr("autoimb.learners.smooth.MOST_CELLS", 1)
+    monkeypatch.setattr("autoimb.learners.smooth.MAX_CELLS", 1)
     X, y = slanted(20_000, 0)
     risk = next(LEARNERS[name].fit(Task(X, y, np.ones(len(y))), {}, [10.0])).predict(X)[1]
     assert risk.mean() == pytest.approx(y.mean(), rel=0.15)

@@ -1,15 +1,15 @@
 """scikit-learn classifiers that are kept as they are, through skl2onnx."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import onnx
 
-from autoimb.onnx.boosters import Tree, constant, summed
-from autoimb.onnx.graph import OPSETS, cannot_export
-from autoimb.scoring.trees import Trees
+from autoimb.onnx.graph import OPSETS
+from autoimb.onnx.inputs import cannot_export
+from autoimb.scoring.trees import Nodes, Trees
 from autoimb.utils.arrays import Array
 
 LEAVE_OUT = "Leave it out of learners"
@@ -36,48 +36,56 @@ def histogram_trees(booster: Any, name: str) -> Trees:
     """Histogram boosting has no public dump, so its trees are read from skl2onnx's operator."""
     (node,) = (node for node in convert(booster, name).graph.node if node.op_type == "TreeEnsembleClassifier")
     dump = {item.name: np.array(onnx.helper.get_attribute_value(item)) for item in node.attribute}
-    trees = list(_read(dump, booster.n_trees_per_iteration_))
-    return summed([constant(dump["base_values"]), *_with_exact_thresholds(trees, booster)])
+    nodes = _read_nodes(dump, booster.n_trees_per_iteration_)
+    return Trees.of(_with_exact_thresholds(nodes, booster), dump["base_values"])
 
 
-def _read(dump: dict[str, Array], n_outputs: int) -> Iterator[Tree]:
+def _read_nodes(dump: dict[str, Array], n_outputs: int) -> Nodes:
     """Each tree's nodes lie together, in the order of their numbers."""
-    starts, is_leaf = np.flatnonzero(dump["nodes_nodeids"] == 0), dump["nodes_modes"] == b"LEAF"
+    roots = np.flatnonzero(dump["nodes_nodeids"] == 0)
+    is_leaf = dump["nodes_modes"] == b"LEAF"
     value = np.zeros((len(is_leaf), n_outputs))
-    value[starts[dump["class_treeids"]] + dump["class_nodeids"], dump["class_ids"]] = dump["class_weights"]
-    left, right = (np.where(is_leaf, -1, dump[f"nodes_{side}nodeids"]) for side in ("true", "false"))
-    parts = left, right, dump["nodes_featureids"], dump["nodes_values"].astype(np.float32), value
-    for tree in zip(*(np.split(part, starts[1:]) for part in parts), strict=True):
-        yield Tree(*tree)
+    value[roots[dump["class_treeids"]] + dump["class_nodeids"], dump["class_ids"]] = dump["class_weights"]
+    return Nodes(
+        sizes=np.diff(roots, append=len(is_leaf)),
+        left=np.where(is_leaf, -1, dump["nodes_truenodeids"]),
+        right=np.where(is_leaf, -1, dump["nodes_falsenodeids"]),
+        feature=dump["nodes_featureids"],
+        threshold=dump["nodes_values"].astype(np.float32),
+        weight=np.ones(len(is_leaf)),
+        value=value,
+    )
 
 
-def _with_exact_thresholds(trees: Sequence[Tree], booster: Any) -> Iterator[Tree]:
+def _with_exact_thresholds(nodes: Nodes, booster: Any) -> Nodes:
     """skl2onnx rounds thresholds to the nearest float32, so a value on one that rose would go the wrong way.
 
     A threshold rose if the booster tells that value from the float32 just below it.
     """
     row = np.zeros(booster.n_features_in_, dtype=np.float32)
-    rows = {split: reaching for tree in trees for split, reaching in _rows_at_splits(tree, 0, row)}
+    roots = np.cumsum(nodes.sizes) - nodes.sizes
+    rows = {split: reaching for root in roots for split, reaching in _rows_at_splits(nodes, root, root, row)}
     # The spare last pair is for a booster without a split, as it cannot be asked about no rows.
     probes = np.array([[reaching, reaching] for reaching in rows.values()] + [[row, row]])
     for pair, (feature, threshold) in zip(probes, rows, strict=False):
         pair[:, feature] = threshold, np.nextafter(threshold, _DOWN)
     scores = booster.decision_function(probes.reshape(-1, len(row))).reshape(len(probes), 2, -1)
     risen = {split for split, (on, below) in zip(rows, scores, strict=False) if (on != below).any()}
-    for tree in trees:
-        has_risen = [split in risen for split in zip(tree.feature, tree.threshold, strict=True)]
-        yield replace(
-            tree, threshold=np.where(has_risen, np.nextafter(tree.threshold, _DOWN), tree.threshold)
-        )
+    has_risen = [split in risen for split in zip(nodes.feature, nodes.threshold, strict=True)]
+    return replace(
+        nodes, threshold=np.where(has_risen, np.nextafter(nodes.threshold, _DOWN), nodes.threshold)
+    )
 
 
-def _rows_at_splits(tree: Tree, node: int, row: Array) -> Iterator[tuple[tuple[int, float], Array]]:
+def _rows_at_splits(
+    nodes: Nodes, root: int, node: int, row: Array
+) -> Iterator[tuple[tuple[int, float], Array]]:
     """Each split's feature and threshold, with a row that reaches it, given one that reaches this node."""
-    if tree.children_left[node] < 0:
+    if nodes.left[node] < 0:
         return
-    feature, threshold = tree.feature[node], tree.threshold[node]
+    feature, threshold = nodes.feature[node], nodes.threshold[node]
     yield (feature, threshold), row
-    for children, side in ((tree.children_left, _DOWN), (tree.children_right, _UP)):
+    for children, side in ((nodes.left, _DOWN), (nodes.right, _UP)):
         onward = row.copy()
         onward[feature] = np.nextafter(threshold, side)
-        yield from _rows_at_splits(tree, children[node], onward)
+        yield from _rows_at_splits(nodes, root, root + children[node], onward)

@@ -4,19 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from autoimb.metrics import AveragePrecision, RocAuc
-from autoimb.metrics.base import Counts
-from autoimb.metrics.cost import Cost
-from autoimb.metrics.counted import RATES, Rate, cells
+from autoimb.metrics import AveragePrecision, Metric, RocAuc
+from autoimb.metrics.counts import RATES, Counts, thresholds
 from autoimb.metrics.predictions import Predictions
-from autoimb.metrics.tuning import counts_by_threshold, thresholds
 from autoimb.search.trial import Trial
 from autoimb.utils.arrays import Array, Proba, log, softmax
 
 #: Thresholds kept for each of three spacings: by rank, by rows flagged and by rows caught.
 POINTS = 150
 #: Bands of a reliability curve, and the rows of the class that each should expect.
-LEAST_BANDS, MOST_BANDS, BAND_ROWS = 3, 7, 6
+MIN_BANDS, MAX_BANDS, BAND_ROWS = 3, 7, 6
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,8 @@ class Tally:
     def __getitem__(self, name: str) -> Array:
         """A cell (`tp`, `fp`, `fn`, `tn`) or one of `RATES`."""
         if name in RATES:
-            return Rate(name).of_counts(self.counts)
-        return np.asarray(cells(self.counts)[name][self.counts.rare]).clip(min=0)
+            return self.counts.rate(name)
+        return np.asarray(self.counts.cells[name][self.counts.rare]).clip(min=0)
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class ClassView:
     code: int
     name: str
     #: Rows of the class and of the rest, as classes 1 and 0.
-    sample: Predictions
+    oof: Predictions
     #: Under the model's own decision rule.
     chosen: Tally
     #: Falling thresholds, their positions among all the distinct scores, and the tally at each.
@@ -50,47 +47,49 @@ class ClassView:
     nearest: int
 
     @classmethod
-    def of(cls, sample: Predictions, decisions: Array, code: int) -> "ClassView":
-        own = against_rest(sample, code)
+    def of(cls, oof: Predictions, decisions: Array, code: int) -> "ClassView":
+        own = against_rest(oof, code)
         chosen = Tally(Counts.of(own, (decisions == code).astype(int), own.weight[None]))
-        whole = counts_by_threshold(own)
+        whole = Counts.by_threshold(own)
         nearest = np.abs(Tally(whole)["alerts"] - chosen["alerts"]).argmin()
         kept = np.union1d(_landmarks(Tally(whole)), nearest)
         curve = Tally(replace(whole, hits=whole.hits[:, kept], predicted=whole.predicted[:, kept]))
-        name = str(sample.classes[code])
+        name = str(oof.classes[code])
         return cls(
             code, name, own, chosen, thresholds(own)[kept], kept, curve, int(kept.searchsorted(nearest))
         )
 
     @property
     def share(self) -> float:
-        return float(self.sample.shares[1])
+        return float(self.oof.shares[1])
 
     @property
     def average_precision(self) -> float:
-        return AveragePrecision().value(self.sample, self.sample.y)
+        return AveragePrecision().value(self.oof, self.oof.y)
 
     @property
     def roc_auc(self) -> float:
-        return RocAuc().value(self.sample, self.sample.y)
+        return RocAuc().value(self.oof, self.oof.y)
 
     def rate(self, name: str) -> float:
         """A cell or a rate under the model's own rule."""
         return float(self.chosen[name][0])
 
-    def costs(self, cost: Cost, sample: Predictions) -> Array:
-        """The mean cost at each threshold, for a sample of two classes."""
+    def costs(self, cost: Metric, oof: Predictions) -> Array:
+        """The mean cost at each threshold, for rows of two classes."""
         passing, flagging = (
-            cost.losses(sample, np.full(len(sample), code)) * sample.weight / sample.weight.sum()
+            cost.losses(oof, np.full(len(oof), code)) * oof.weight / oof.weight.sum()
             for code in (1 - self.code, self.code)
         )
-        return np.asarray(passing.sum() + self.sample.sweep(1, flagging - passing)[self.kept]).clip(min=0)
+        return np.asarray(
+            passing.sum() + self.oof.totals_by_threshold(1, flagging - passing)[self.kept]
+        ).clip(min=0)
 
 
-def against_rest(sample: Predictions, code: int) -> Predictions:
-    proba = sample.proba[code]
-    y = (sample.y == code).astype(int)
-    return replace(sample, proba=np.array([1 - proba, proba]), y=y, classes=np.arange(2), rare=1)
+def against_rest(oof: Predictions, code: int) -> Predictions:
+    proba = oof.proba[code]
+    y = (oof.y == code).astype(int)
+    return replace(oof, proba=np.array([1 - proba, proba]), y=y, classes=np.arange(2), rare=1)
 
 
 def _landmarks(curve: Tally) -> Array:
@@ -102,25 +101,27 @@ def _landmarks(curve: Tally) -> Array:
 
 
 def uncalibrated(trial: Trial) -> Proba:
-    """What the trial's learner gave, by undoing its sigmoid."""
+    """What the trial's learner gave, by undoing its Platt scaling."""
     return softmax((log(trial.proba) - trial.calibrator.offsets[:, None]) / trial.calibrator.slope)
 
 
-def reliability(sample: Predictions, raw_risk: Array) -> tuple[Array, Array, Array]:
+def reliability(oof: Predictions, raw_risk: Array) -> tuple[Array, Array, Array]:
     """For each band of risk: the mean risk before and after calibration, and the share of rare rows.
 
-    Bands hold like amounts of doubt, as bands of equal rows would spend all but one on rows with nothing to
+    Bands hold like sums of p (1 - p), as bands of equal rows would spend all but one on rows with nothing to
     find. The lowest is halved while it can be, since it spans several powers of ten.
     """
-    is_rare, order = sample.y == sample.rare, np.argsort(sample.risk)
-    doubt = np.cumsum((sample.weight * sample.risk * (1 - sample.risk))[order]) / sample.grain(is_rare)
-    n_bands = int(np.clip(doubt[-1] // BAND_ROWS, LEAST_BANDS, MOST_BANDS))
-    levels = doubt[-1] * np.arange(1, n_bands) / n_bands
-    halves = levels[0] / 2 ** np.arange(MOST_BANDS, 0, -1)
-    edges = sample.risk[order[doubt.searchsorted(np.append(halves[halves >= BAND_ROWS], levels))]]
-    band = np.unique(edges.searchsorted(sample.risk), return_inverse=True)[1]
+    is_rare, order = oof.y == oof.rare, np.argsort(oof.risk)
+    variance = np.cumsum((oof.weight * oof.risk * (1 - oof.risk))[order]) / oof.weight_per_effective_row(
+        is_rare
+    )
+    n_bands = int(np.clip(variance[-1] // BAND_ROWS, MIN_BANDS, MAX_BANDS))
+    levels = variance[-1] * np.arange(1, n_bands) / n_bands
+    halves = levels[0] / 2 ** np.arange(MAX_BANDS, 0, -1)
+    edges = oof.risk[order[variance.searchsorted(np.append(halves[halves >= BAND_ROWS], levels))]]
+    band = np.unique(edges.searchsorted(oof.risk), return_inverse=True)[1]
     before, after, found = (
-        np.bincount(band, sample.weight * part) / np.bincount(band, sample.weight)
-        for part in (raw_risk, sample.risk, is_rare)
+        np.bincount(band, oof.weight * part) / np.bincount(band, oof.weight)
+        for part in (raw_risk, oof.risk, is_rare)
     )
     return before, after, found

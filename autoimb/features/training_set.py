@@ -1,0 +1,65 @@
+"""Encoded rows to train on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from autoimb.utils.arrays import Array, Matrix
+
+
+def never() -> bool:
+    return False
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of a training set."""
+
+    rows: int
+    columns: int
+    classes: int
+    #: Rows of the smallest and the largest class.
+    smallest: int
+    largest: int
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.columns
+
+    @property
+    def outputs(self) -> int:
+        """The scores that a model needs for each row."""
+        return 1 if self.classes == 2 else self.classes
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """What resamplers and learners work on. By the time that they see it, every class has a row."""
+
+    X: Matrix
+    y: Array
+    weight: Array
+    n_classes: int
+    #: Groups of features that a synthetic row must take whole from a real one.
+    discrete_spans: Sequence[slice] = ()
+    #: n_train / n_total. Scale regularisation by this, so that fold models and the refit shrink equally and
+    #: one calibrator suits both.
+    fraction: float = 1.0
+    seed: int = 0
+    #: Learners ask this between steps. Once it is true, they yield what they have.
+    should_stop: Callable[[], bool] = never
+
+    @property
+    def shares(self) -> Array:
+        """Each class's share of the weight."""
+        return np.asarray(np.bincount(self.y, self.weight) / self.weight.sum())
+
+    @property
+    def shape(self) -> Shape:
+        counts = np.bincount(self.y)
+        smallest, largest = int(counts[counts > 0].min()), int(counts.max())
+        return Shape(len(self.y), self.X.shape[1], self.n_classes, smallest, largest)
+
+    def take(self, rows: Array) -> "TrainingSet":
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])

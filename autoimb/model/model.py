@@ -1,0 +1,139 @@
+"""A fitted model as plain data, and the way of a row through it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from autoimb.data.arguments import CostReader, as_series, check_length, read_groups, read_weights
+from autoimb.data.frames import as_rows
+from autoimb.data.labels import Labels
+from autoimb.data.profile import DataProfile
+from autoimb.data.schema import Schema
+from autoimb.data.values import Values
+from autoimb.errors import InputError
+from autoimb.features.encoder import Encoder
+from autoimb.metrics import Metric
+from autoimb.metrics.predictions import Predictions
+from autoimb.metrics.rules import Rule
+from autoimb.model.card import ModelCard
+from autoimb.scoring.blocks import row_slices, rows_per_block
+from autoimb.scoring.calibrator import Calibrator
+from autoimb.scoring.ensemble import Ensemble
+from autoimb.utils.arrays import Array, Proba
+from autoimb.utils.threads import check_n_jobs, map_in_threads, threads_for
+from autoimb.validation.oof_summary import OutOfFoldSummary
+from autoimb.validation.operating_point import OperatingPoint
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All that ships. It needs neither scikit-learn nor a booster, and any number of threads may use it."""
+
+    encoder: Encoder
+    ensemble: Ensemble
+    calibrator: Calibrator
+    labels: Labels
+    operating_point: OperatingPoint
+    #: For choosing another rule or prevalence.
+    oof_summary: OutOfFoldSummary
+    #: For finding drift.
+    profile: DataProfile
+    card: ModelCard
+    #: The most threads that a batch may use, as the estimator's option has it.
+    n_jobs: int | None = -1
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoder.schema
+
+    @property
+    def metric(self) -> Metric:
+        return self.operating_point.metric
+
+    @property
+    def rule(self) -> Rule:
+        return self.operating_point.rule
+
+    def read(self, X: Any) -> Values:
+        return self.schema.read(X, self.n_jobs)
+
+    def read_some(self, X: Any) -> Values:
+        """For an analysis that has no answer without rows."""
+        values = self.read(X)
+        if not len(values):
+            raise InputError("There are no rows. Pass at least one.")
+        return values
+
+    def proba(self, values: Values) -> Proba:
+        """Calibrated probabilities."""
+        n_rows = len(values)
+        if 0 < n_rows <= self._block_rows:
+            return self._block_proba(values)
+        proba = np.empty((len(self.labels), n_rows))
+
+        def fill(rows: slice) -> None:
+            proba[:, rows] = self._block_proba(values.take(rows))
+
+        map_in_threads(fill, list(row_slices(n_rows, self._block_rows)), threads_for(n_rows, self.n_jobs))
+        return proba
+
+    def decide(self, X: Any, proba: Proba) -> Array:
+        """Each row's class code under the rule. The rows themselves are read for per-row costs alone."""
+        return self.rule.decide(proba, self.labels.rare, self._read_costs(X))
+
+    def predict_both(self, X: Any) -> tuple[Array, Array]:
+        """The user's labels, and the probabilities with a row for each row."""
+        proba = self.proba(self.read(X))
+        return self.labels.classes[self.decide(X, proba)], proba.T
+
+    def predictions(self, X: Any, y: Any, weight: Any, groups: Any, metric: Metric) -> Predictions:
+        """Labelled rows with their probabilities, ready to be measured by the metric."""
+        rows, _ = as_rows(X)
+        codes = self.labels.codes(as_series(y, rows, "target") if isinstance(y, str) else y)
+        check_length(codes, rows, "y")
+        return Predictions(
+            self.proba(self.read(X)),
+            codes,
+            np.ones(len(codes)) if weight is None else read_weights(as_series(weight, rows, "weight")),
+            self.labels.classes,
+            self.labels.rare,
+            np.arange(len(codes)) if groups is None else read_groups(as_series(groups, rows, "groups")),
+            CostReader(self.schema, [*metric.columns, *self.metric.columns])(X),
+        )
+
+    def with_decision(self, metric: Metric) -> "Model":
+        return replace(self, operating_point=self.oof_summary.operating_point(metric))
+
+    def with_prevalence(self, share: float, metric: Metric) -> "Model":
+        factors = self.oof_summary.prior_for(share)
+        prior = factors if self.calibrator.prior is None else factors * self.calibrator.prior
+        shifted = replace(
+            self,
+            calibrator=replace(self.calibrator, prior=prior),
+            oof_summary=self.oof_summary.with_prior(factors),
+            card=replace(self.card, prevalence=float(share)),
+        )
+        return shifted.with_decision(metric)
+
+    def with_n_jobs(self, n_jobs: int | None) -> "Model":
+        check_n_jobs(n_jobs)
+        return replace(self, n_jobs=n_jobs)
+
+    @property
+    def own_objects(self) -> Sequence[object]:
+        """The parts that may come from a user's code."""
+        return [*self.ensemble.estimators, self.metric]
+
+    def _block_proba(self, values: Values) -> Proba:
+        return self.calibrator.apply(self.ensemble.proba(self.encoder.block(values)))
+
+    @cached_property
+    def _block_rows(self) -> int:
+        return rows_per_block(self.encoder.n_features, self.ensemble.block_rows)
+
+    @cached_property
+    def _read_costs(self) -> CostReader:
+        return CostReader(self.schema, self.metric.columns)
