@@ -103,7 +103,7 @@ def test_a_scorer_is_optimised_and_only_its_name_is_exported(table):
     model = quick(scorer).fit(X, y)
     assert model.score(X, y) == scorer(model, X, y)
     assert model.threshold_ < model.with_decision("f1").threshold_
-    assert model.pipeline_.operating_point.metric.function is None
+    assert model.pipeline_.model.operating_point.metric.function is None
     assert "f1" in model.pipeline_.evaluate(X, y)
 
 

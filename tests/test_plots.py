@@ -54,7 +54,7 @@ def test_the_report_neither_follows_nor_changes_the_users_style(model, tmp_path)
 
 def test_the_chosen_point_and_the_baseline_are_the_models_own(model, ax):
     copy = model.with_decision("f2")
-    sample = model.run_.sample
+    sample = model.record_.oof
     truth, flagged = sample.y == sample.rare, sample.risk >= copy.threshold_
     plots.precision_recall(copy, ax)
     assert ax.lines[1].get_xydata()[0] == pytest.approx([flagged[truth].mean(), truth[flagged].mean()])
@@ -64,7 +64,7 @@ def test_the_chosen_point_and_the_baseline_are_the_models_own(model, ax):
 def test_a_label_picks_the_class(ax):
     model = linear(*mixed_table(n_classes=3))
     plots.roc(model, ax, label="fault 1")
-    sample = model.run_.sample
+    sample = model.record_.oof
     assert auc(*line(ax, "“fault 1”").T) == pytest.approx(
         roc_auc_score(sample.y == 0, sample.proba[0]), abs=2e-3
     )

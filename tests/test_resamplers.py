@@ -1,6 +1,7 @@
 """One contract for every registered resampler, and for a user's own."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.under_sampling import OneSidedSelection, RandomUnderSampler
 
 from autoimb import Resampler, SearchError, resamplers
-from autoimb.learners.base import Task
+from autoimb.features.training_set import TrainingSet
 from autoimb.resamplers import RESAMPLERS, resample
 from tests.conftest import fit_quietly, mixed_table, quick
 
@@ -37,7 +38,7 @@ def encoded(counts, apart=1.0):
     y = rng.permutation(np.repeat(np.arange(len(counts)), counts))
     numbers = rng.normal(size=(len(y), 2)) + apart * y[:, None]
     X = np.column_stack([numbers, np.eye(3)[rng.integers(0, 3, len(y))], rng.random(len(y)) < 0.3])
-    return Task(X.astype(np.float32), y, 1 + y + rng.random(len(y)))
+    return TrainingSet(X.astype(np.float32), y, 1 + y + rng.random(len(y)), len(counts))
 
 
 def balance(y):
@@ -47,15 +48,15 @@ def balance(y):
 @every
 @pytest.mark.parametrize("counts", [(300, 30), (30, 300, 60)], ids=["binary", "multiclass"])
 def test_rows_keep_whole_categories_and_their_own_weights(resampler, counts):
-    task = encoded(counts)
-    before = task.X.copy()
-    after = resample(resampler, 0.5, {}, task, [CATEGORY, FLAG])
+    data = encoded(counts)
+    before = data.X.copy()
+    after = resample(resampler, 0.5, {}, replace(data, discrete_spans=[CATEGORY, FLAG]))
 
-    np.testing.assert_array_equal(task.X, before)
+    np.testing.assert_array_equal(data.X, before)
     assert set(np.unique(after.X[:, 2:])) == {0, 1}
     assert (after.X[:, CATEGORY].sum(axis=1) == 1).all()
     assert (np.floor(after.weight) == 1 + after.y).all()
-    real = {tuple(row[:2]): (*row, weight) for row, weight in zip(task.X, task.weight, strict=True)}
+    real = {tuple(row[:2]): (*row, weight) for row, weight in zip(data.X, data.weight, strict=True)}
     for row, weight in zip(after.X, after.weight, strict=True):
         assert real.get(tuple(row[:2])) in (None, (*row, weight))
 
@@ -63,8 +64,8 @@ def test_rows_keep_whole_categories_and_their_own_weights(resampler, counts):
 @every
 @pytest.mark.parametrize("counts", [(300, 30), (30, 300, 60)], ids=["binary", "multiclass"])
 def test_the_ratio_is_reached_the_same_way_each_time(resampler, counts):
-    task, state = encoded(counts), pickle.dumps(np.random.get_state())
-    after, again = (resample(resampler, 0.5, {}, task, []) for _ in range(2))
+    data, state = encoded(counts), pickle.dumps(np.random.get_state())
+    after, again = (resample(resampler, 0.5, {}, data) for _ in range(2))
     np.testing.assert_array_equal(after.X, again.X)
     assert pickle.dumps(np.random.get_state()) == state
     if resampler.name.endswith(("_enn", "_tomek", "combined", "nested", "adasyn")):
@@ -76,13 +77,13 @@ def test_the_ratio_is_reached_the_same_way_each_time(resampler, counts):
 @built_in
 @pytest.mark.parametrize(("counts", "ratio"), [((110, 100), 1.0), ((300, 150), 0.1), ((200, 180, 20), 0.5)])
 def test_no_class_is_pushed_further_from_balance(name, counts, ratio):
-    task = encoded(counts, apart=0.3)
+    data = encoded(counts, apart=0.3)
     try:
-        after = resample(RESAMPLERS[name], ratio, {}, task, [])
+        after = resample(RESAMPLERS[name], ratio, {}, data)
     except ValueError:
         assert name in CHOOSY
         return
-    assert balance(after.y) >= balance(task.y)
+    assert balance(after.y) >= balance(data.y)
     assert np.bincount(after.y)[np.argmin(counts)] >= min(counts)
     assert np.bincount(after.y)[np.argmax(counts)] <= max(counts)
 
@@ -97,8 +98,8 @@ def test_neighbours_adapt_to_few_rare_rows(name, counts):
 
 def test_a_row_made_between_two_parents_takes_the_nearer_ones_category():
     X = np.array([[0, 1, 0], [10, 0, 1], *[[50, 1, 0]] * 40], dtype=np.float32)
-    task = Task(X, np.array([1, 1] + [0] * 40), np.ones(42))
-    made = resample(RESAMPLERS["smote"], 1.0, {}, task, [slice(1, 3)]).X[42:]
+    data = Task(X, np.array([1, 1] + [0] * 40), np.ones(42))
+    made = resample(RESAMPLERS["smote"], 1.0, {}, data, [slice(1, 3)]).X[42:]
     np.testing.assert_array_equal(made[:, 2], made[:, 0] > 5)
 
 
@@ -112,7 +113,7 @@ def test_all_work_in_one_search_and_record_their_rows(n_classes):
     assert (board["state"] == "complete").all(), board["reason"]
 
     codes = np.unique(y, return_inverse=True)[1]
-    before = [np.bincount(codes[train]).tolist() for train, _ in model.run_.splits]
+    before = [np.bincount(codes[train]).tolist() for train, _ in model.record_.splits]
     assert all(rows == before for rows in board["rows_before"])
     assert board["rows_after"]["none"] == before
     assert [min(rows) for rows in board["rows_after"]["smote"]] == [round(0.6 * max(b)) for b in before]
@@ -132,8 +133,8 @@ def test_each_ships_alone_without_its_sampler(name):
 
 @pytest.mark.parametrize("name", CHOOSY)
 def test_a_sampler_that_finds_nothing_to_make_fails_its_trial_only(name):
-    task = encoded((200, 30), apart=50)
-    model = fit_quietly(quick(learners=["linear"], resamplers=[name, "none"]), task.X, task.y)
+    data = encoded((200, 30), apart=50)
+    model = fit_quietly(quick(learners=["linear"], resamplers=[name, "none"]), data.X, data.y)
     board = model.leaderboard_.set_index("resampler")
     assert board["state"].to_dict() == {"none": "complete", name: "failed"}
     assert "Error: " in board["reason"][name]
@@ -162,8 +163,8 @@ def test_a_table_of_categories_alone_gets_only_rows_of_real_levels():
 
 def test_the_ratio_is_bounded_by_the_rows_it_would_make(monkeypatch):
     monkeypatch.setattr(resamplers, "MAX_NEW_CELLS", 600)
-    task = encoded((1000, 20))
-    model = quick(n_trials=5, learners=["tree"], resamplers=["random_over"]).fit(task.X, task.y)
+    data = encoded((1000, 20))
+    model = quick(n_trials=5, learners=["tree"], resamplers=["random_over"]).fit(data.X, data.y)
     made = np.sum(model.leaderboard_["rows_after"].tolist(), axis=2) - 816
     assert 0 < made.max() <= 600 / 6
 
@@ -173,9 +174,9 @@ def test_a_users_sampler_cannot_change_the_rows_of_other_trials():
         X[:] = 0
         return X, y
 
-    task = encoded((50, 10))
-    resample(Resampler("wipe", FunctionSampler(func=wipe)), 1.0, {}, task, [])
-    np.testing.assert_array_equal(task.X, encoded((50, 10)).X)
+    data = encoded((50, 10))
+    resample(Resampler("wipe", FunctionSampler(func=wipe)), 1.0, {}, data)
+    np.testing.assert_array_equal(data.X, encoded((50, 10)).X)
 
 
 def test_a_sampler_that_removes_a_class_fails():

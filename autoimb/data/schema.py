@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -25,13 +25,15 @@ from autoimb.data.spelling import MAYBE_MISSING, category_key
 from autoimb.data.values import Values
 from autoimb.errors import InputError, listing
 from autoimb.utils.arrays import Array
-from autoimb.utils.threads import map_in_threads, threads_for
+from autoimb.utils.threads import run_in_threads, threads_for
 
 Kind = Literal["number", "category", "date", "duration", "text"]
 #: For each kind, where its columns are among the columns of some rows.
 Positions = Mapping[str, Sequence[int]]
 
 UNSEEN = -1
+#: Cells of numeric columns to take from pandas at once.
+_GROUP_CELLS = 400_000
 #: Cells of these types are numbers as they are.
 _PLAIN_NUMBERS = frozenset({float, int, bool, np.float64})
 
@@ -181,30 +183,19 @@ class Schema:
         return Values(np.array(numbers, dtype=np.float64), np.array(codes, dtype=np.int32).T, terms)
 
     def _read_columns(self, frame: pd.DataFrame, at: Positions, n_jobs: int | None) -> Values:
-        """Many rows, column by column."""
+        """Many rows, column by column. Each job fills its own part of the result."""
         numbers = np.empty((len(self.number_sources), len(frame)))
         codes = np.empty((len(at["category"]), len(frame)), dtype=np.int32)
-        dtypes = frame.dtypes.tolist()
-        tasks: list[tuple[Column, int, Array]] = []
-        # Numeric columns are taken from pandas together, which is much quicker for a wide table.
-        is_numeric = np.array([dtypes[position].kind in "biuf" for position in at["number"]], dtype=bool)
-        for index in np.flatnonzero(~is_numeric).tolist():
-            tasks.append((self.by_kind["number"][index], at["number"][index], numbers[index]))
-        start = len(is_numeric)
+        jobs = _number_jobs(frame, self.by_kind["number"], at["number"], numbers)
+        start = len(at["number"])
         for kind in ("date", "duration"):
             for column, position in zip(self.by_kind[kind], at[kind], strict=True):
                 end = start + max(1, len(column.parts))
-                tasks.append((column, position, numbers[start:end]))
+                jobs.append(partial(_fill, numbers[start:end], column, frame, position))
                 start = end
-        tasks += zip(self.by_kind["category"], at["category"], codes, strict=True)
-        positions = np.array(at["number"], dtype=np.intp)[is_numeric]
-        numeric = frame.take(positions, axis=1).to_numpy(dtype=np.float64, na_value=np.nan)
-        numbers[np.flatnonzero(is_numeric)] = numeric.T
-        map_in_threads(
-            lambda task: _fill(task[2], task[0], frame.iloc[:, task[1]]),
-            tasks,
-            threads_for(len(frame), n_jobs),
-        )
+        for column, position, out in zip(self.by_kind["category"], at["category"], codes, strict=True):
+            jobs.append(partial(_fill, out, column, frame, position))
+        run_in_threads(jobs, threads_for(len(frame), n_jobs))
         terms = [_hash_terms(frame.iloc[:, position].tolist()) for position in at["text"]]
         return Values(numbers.T, codes, terms)
 
@@ -246,7 +237,34 @@ class Schema:
         return self.input_names
 
 
-def _fill(out: Array, column: Column, cells: pd.Series) -> None:
+def _number_jobs(
+    frame: pd.DataFrame, columns: Sequence[Column], positions: Sequence[int], out: Array
+) -> list[Callable[[], None]]:
+    """Columns of a numeric type are taken from pandas in groups, which is much quicker for a wide table."""
+    dtypes = frame.dtypes.tolist()
+    jobs: list[Callable[[], None]] = []
+    numeric = []
+    for index, (column, position) in enumerate(zip(columns, positions, strict=True)):
+        if dtypes[position].kind in "biuf":
+            numeric.append(index)
+        else:
+            jobs.append(partial(_fill, out[index], column, frame, position))
+
+    def fill_group(group: list[int]) -> None:
+        cells = frame.take([positions[index] for index in group], axis=1)
+        is_plain = all(isinstance(dtypes[positions[index]], np.dtype) for index in group)
+        out[group] = (
+            cells.to_numpy(np.float64) if is_plain else cells.to_numpy(np.float64, na_value=np.nan)
+        ).T
+
+    size = 1 + _GROUP_CELLS // (1 + len(frame))
+    return jobs + [
+        partial(fill_group, numeric[start : start + size]) for start in range(0, len(numeric), size)
+    ]
+
+
+def _fill(out: Array, column: Column, frame: pd.DataFrame, position: int) -> None:
+    cells = frame.iloc[:, position]
     if column.kind == "number":
         out[:] = to_numbers(cells, column.name)
     elif column.kind == "category":

@@ -63,7 +63,7 @@ class Encoder:
         return [slice(at, at + 1) for at in self.numbers.flag_features.tolist()] + self.category_spans
 
     def block(self, values: Values) -> Block:
-        """A few hundred rows, encoded for the scoring kernels."""
+        """Some rows, encoded for the scoring kernels."""
         block = empty_block(self.n_features, len(values), np.float32)
         numbers = self.spans[0]
         block[numbers] = self.numbers.encode(values.numbers)

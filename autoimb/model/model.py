@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,11 @@ from autoimb.metrics import Metric
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import Rule
 from autoimb.model.card import ModelCard
-from autoimb.scoring.blocks import row_slices, rows_per_block
+from autoimb.scoring.blocks import row_slices
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.ensemble import Ensemble
 from autoimb.utils.arrays import Array, Proba
-from autoimb.utils.threads import check_n_jobs, map_in_threads, threads_for
+from autoimb.utils.threads import check_n_jobs, run_in_threads, threads_for
 from autoimb.validation.oof_summary import OutOfFoldSummary
 from autoimb.validation.operating_point import OperatingPoint
 
@@ -77,7 +77,8 @@ class Model:
         def fill(rows: slice) -> None:
             proba[:, rows] = self._block_proba(values.take(rows))
 
-        map_in_threads(fill, list(row_slices(n_rows, self._block_rows)), threads_for(n_rows, self.n_jobs))
+        jobs = [partial(fill, rows) for rows in row_slices(n_rows, self._block_rows)]
+        run_in_threads(jobs, threads_for(n_rows, self.n_jobs))
         return proba
 
     def decide(self, X: Any, proba: Proba) -> Array:
@@ -132,7 +133,7 @@ class Model:
 
     @cached_property
     def _block_rows(self) -> int:
-        return rows_per_block(self.encoder.n_features, self.ensemble.block_rows)
+        return self.ensemble.rows_per_block(self.encoder.n_features)
 
     @cached_property
     def _read_costs(self) -> CostReader:

@@ -1,4 +1,4 @@
-"""Blocks: a few hundred rows at a time, as a C-ordered array of shape (features, rows).
+"""Blocks: up to a few thousand rows at a time, as a C-ordered array of shape (features, rows).
 
 A block stays in the processor's cache while every member scores it, and suits SIMD along the rows.
 """
@@ -12,10 +12,10 @@ from autoimb.utils.arrays import Array, Matrix
 
 Block: TypeAlias = Array
 
-#: Tuned on the benchmark's models: fewer rows pay more for each call, and more leave the cache.
-BLOCK_ROWS = 512
-#: With more features than this, blocks get fewer rows.
-_WIDE = 256
+#: A block gets as many rows as keep its widest array within this many cells, so that it stays in the cache.
+#: With fewer rows, threads wait for each other between the kernels. Tuned on the benchmark's models.
+BLOCK_CELLS, MAX_BLOCK_ROWS = 160_000, 2_048
+_MIN_ROWS = 256
 _CACHE_LINE = 64
 #: Finding an aligned address takes a microsecond, which fewer rows do not win back.
 _MIN_ROWS_TO_ALIGN = 64
@@ -39,18 +39,17 @@ def to_block(features: Array, dtype: Any = np.float64, spare: int = 0) -> Block:
     return block
 
 
-def rows_per_block(n_features: int, most: int = BLOCK_ROWS) -> int:
-    """`most`, or fewer for a wide table. It is a multiple of 16, so that every feature stays aligned."""
-    return min(most, max(_MIN_ROWS_TO_ALIGN, most * _WIDE // max(n_features, 1) // 16 * 16))
+def rows_per_block(width: int) -> int:
+    """For arrays of this many features. It is a multiple of 16, so that every feature stays aligned."""
+    return min(MAX_BLOCK_ROWS, max(_MIN_ROWS, BLOCK_CELLS // max(width, 1) // 16 * 16))
 
 
 def row_slices(n_rows: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
-def map_blocks(function: Callable[[Block], Array], X: Matrix, most: int = BLOCK_ROWS) -> Array:
+def map_blocks(function: Callable[[Block], Array], X: Matrix, size: int) -> Array:
     """Apply a function to a matrix block by block, and join the results along their rows."""
-    size = rows_per_block(X.shape[1], most)
     results = [function(to_block(X[rows].T, np.float32)) for rows in row_slices(len(X), size)]
     return np.concatenate(results, axis=1)
 

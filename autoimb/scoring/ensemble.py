@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from autoimb.scoring.blocks import Block, map_blocks
+from autoimb.scoring.blocks import Block, map_blocks, rows_per_block
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.predictors import Predictor
 from autoimb.utils.arrays import Matrix, Proba
+
+#: A scikit-learn classifier can take milliseconds a call, so it gets larger blocks.
+_ESTIMATOR_BLOCK_ROWS = 8_192
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +33,12 @@ class Ensemble:
 
     def predict(self, X: Matrix) -> Proba:
         """Probabilities for a matrix of any size."""
-        return map_blocks(self.proba, X, self.block_rows)
+        return map_blocks(self.proba, X, self.rows_per_block(X.shape[1]))
 
-    @cached_property
-    def block_rows(self) -> int:
-        return max(predictor.block_rows for predictor in self.predictors)
-
-    @cached_property
-    def cost(self) -> float:
-        """About how many microseconds a row of a batch takes."""
-        return sum(predictor.cost for predictor in self.predictors)
+    def rows_per_block(self, n_features: int) -> int:
+        if self.estimators:
+            return _ESTIMATOR_BLOCK_ROWS
+        return rows_per_block(n_features + max(predictor.width for predictor in self.predictors))
 
     @property
     def estimators(self) -> list[Any]:

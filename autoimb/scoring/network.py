@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from autoimb.scoring.blocks import Block, map_blocks, to_block
+from autoimb.scoring.blocks import Block, map_blocks, rows_per_block, to_block
 from autoimb.scoring.layers import Affine, Rescale
 from autoimb.scoring.predictors import COPY_COST, MULTIPLY_COST, Predictor
 from autoimb.utils.arrays import Array, Matrix
@@ -89,7 +89,9 @@ def with_basis(X: Matrix, basis: Basis | None) -> Matrix:
     """What a `Network` on this basis gives its first layer, as a matrix to train on."""
     if basis is None:
         return X
-    return np.ascontiguousarray(map_blocks(lambda block: _with_basis(block, basis).astype(np.float32), X).T)
+    size = rows_per_block(X.shape[1] + len(basis))
+    expanded = map_blocks(lambda block: _with_basis(block, basis).astype(np.float32), X, size)
+    return np.ascontiguousarray(expanded.T)
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,10 @@ class Network(Predictor):
     @cached_property
     def _layers(self) -> list[Affine]:
         return [Affine(weights, bias) for weights, bias in zip(self.weights, self.biases, strict=True)]
+
+    @property
+    def width(self) -> int:
+        return (0 if self.basis is None else len(self.basis)) + sum(map(len, self.biases))
 
     @property
     def cost(self) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autoimb.scoring.blocks import BLOCK_ROWS, Block, map_blocks, to_block
+from autoimb.scoring.blocks import Block, map_blocks, rows_per_block, to_block
 from autoimb.scoring.layers import Affine
 from autoimb.utils.arrays import Array, Matrix, Proba, softmax
 from autoimb.utils.threads import one_openmp_thread
@@ -16,8 +16,6 @@ from autoimb.utils.threads import one_openmp_thread
 #: Microseconds a row for one multiply-add of a dense layer, and for copying one feature. Like every cost in
 #: this package, they were fitted to timings of the benchmark's models on one core.
 MULTIPLY_COST, COPY_COST = 2.7e-5, 2e-4
-#: A scikit-learn classifier can take milliseconds a call, so it gets larger blocks.
-_ESTIMATOR_BLOCK_ROWS = 8_192
 
 
 class Predictor(ABC):
@@ -46,8 +44,9 @@ class Predictor(ABC):
         return [estimator for child in self.children for estimator in child.estimators]
 
     @property
-    def block_rows(self) -> int:
-        return _ESTIMATOR_BLOCK_ROWS if self.estimators else BLOCK_ROWS
+    def width(self) -> int:
+        """The most values for each row that it works on besides the features."""
+        return max((child.width for child in self.children), default=0)
 
     def proba(self, block: Block) -> Proba:
         scores = self.scores(block)
@@ -57,7 +56,7 @@ class Predictor(ABC):
 
     def predict(self, X: Matrix) -> Proba:
         """Uncalibrated probabilities for a matrix of any size."""
-        return map_blocks(self.proba, X, self.block_rows)
+        return map_blocks(self.proba, X, rows_per_block(X.shape[1] + self.width))
 
 
 @dataclass(frozen=True)
@@ -128,6 +127,10 @@ class Projected(Predictor):
     @property
     def children(self) -> Sequence[Predictor]:
         return (self.predictor,)
+
+    @property
+    def width(self) -> int:
+        return int(self.weights.shape[1]) + self.predictor.width
 
     @property
     def cost(self) -> float:

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from functools import cache, partial
 from numbers import Integral
 from queue import SimpleQueue
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from threadpoolctl import ThreadpoolController
 
@@ -24,7 +24,6 @@ MAX_JOBS = 1024
 #: Starting a thread takes as long as scoring a few hundred rows, so each must get this many.
 ROWS_PER_THREAD = 1_500
 
-Item = TypeVar("Item")
 Setting = Callable[[], AbstractContextManager[Any]]
 
 
@@ -108,24 +107,24 @@ def _count_cores() -> int:
     return int(joblib.cpu_count())
 
 
-def map_in_threads(function: Callable[[Item], object], items: Sequence[Item], n_threads: int) -> None:
-    """Call a function on each item, in this thread and up to `n_threads - 1` more that end with the call.
+def run_in_threads(jobs: Sequence[Callable[[], None]], n_threads: int) -> None:
+    """Run the jobs in this thread and up to `n_threads - 1` more that end with the call.
 
-    Where several calls fail, the first item's error is raised, as it would be in a loop.
+    Where several fail, the first one's error is raised, as it would be in a loop.
     """
-    queue = deque(enumerate(items))
+    queue = deque(enumerate(jobs))
     errors: dict[int, Exception] = {}
 
     def work() -> None:
-        with suppress(IndexError):  # Another thread may take the last item.
+        with suppress(IndexError):  # Another thread may take the last job.
             while not errors:
-                position, item = queue.popleft()
+                position, job = queue.popleft()
                 try:
-                    function(item)
+                    job()
                 except Exception as error:
                     errors[position] = error
 
-    helpers = [threading.Thread(target=work) for _ in range(min(n_threads, len(items)) - 1)]
+    helpers = [threading.Thread(target=work) for _ in range(min(n_threads, len(jobs)) - 1)]
     for helper in helpers:
         helper.start()
     try:

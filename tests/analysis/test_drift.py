@@ -52,11 +52,11 @@ def test_fresh_rows_raise_no_alarm(fresh, n_rows, seed):
     assert alarms(fit(n_rows, seed), fresh) == []
 
 
-def test_a_thinned_table_is_profiled_at_its_true_shares(fresh, monkeypatch):
+def test_a_subsampled_table_is_profiled_at_its_true_shares(fresh, monkeypatch):
     monkeypatch.setattr("autoimb.data.table.row_limit", lambda *_: 1000)
-    thinned = fit(5000)
-    assert "thinned" in thinned.summary()
-    assert alarms(thinned, fresh) == []
+    subsampled = fit(5000)
+    assert "subsampled" in subsampled.summary()
+    assert alarms(subsampled, fresh) == []
 
 
 MOVES = {

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
-from autoimb.analysis.readable import explain
+from autoimb.analysis.readable import write_out
 from tests.conftest import fit_quietly, mixed_table, quick
 
 
@@ -17,8 +17,7 @@ def single(learner, X, y, **options):
 
 
 def explained(model):
-    encoding, blending, calibration, decision = model.pipeline_.parts
-    return explain(encoding.encoder, blending, calibration.calibrator, decision.labels)
+    return write_out(model.pipeline_.model)
 
 
 def effects(model):

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import autoimb
 from autoimb import InputError
 from autoimb.cli import app
-from autoimb.data import subsampling as thinning
+from autoimb.data import subsampling
 from tests.conftest import fit_quietly, mixed_table, quick
 
 dd = pytest.importorskip("dask.dataframe")
@@ -26,7 +26,7 @@ LIMIT = 8_000
 
 @pytest.fixture(autouse=True)
 def _low_limit(monkeypatch):
-    monkeypatch.setattr(thinning, "MAX_ROWS", LIMIT)
+    monkeypatch.setattr(subsampling, "MAX_ROWS", LIMIT)
 
 
 def known_risks(n_rows, seed):
@@ -47,7 +47,7 @@ def linear():
 
 
 @pytest.mark.parametrize("form", ["pandas", "dask", "dask series", "folder", "command line"])
-def test_a_thinned_table_keeps_probabilities_threshold_and_estimate_right(form, tmp_path):
+def test_a_subsampled_table_keeps_probabilities_threshold_and_estimate_right(form, tmp_path):
     rows = known_risks(100_000, seed=0)[0].sort_values("label", kind="stable")  # Rare rows lie in one part.
     if form == "command line":
         arguments = ["--target=label", f"--out={tmp_path}/model.joblib", "--n-trials=1", "--learners=linear"]
@@ -64,7 +64,7 @@ def test_a_thinned_table_keeps_probabilities_threshold_and_estimate_right(form, 
             "folder": (write_parts(rows, tmp_path), "label"),
         }
         estimator = linear().fit(*given[form])
-        model, table = estimator.pipeline_, estimator.run_.table
+        model, table = estimator.pipeline_, estimator.record_.table
         assert len(table.y) <= LIMIT + 1
         assert (table.y == 0).sum() == (rows["label"] == "fraud").sum()
 
@@ -73,7 +73,7 @@ def test_a_thinned_table_keeps_probabilities_threshold_and_estimate_right(form, 
     f1 = f1_score(is_rare, model.predict(new) == "fraud")
     assert model.card.counts == rows["label"].value_counts().sort_index().tolist()
     assert model.card.target == "label"
-    assert "thinned" in model.summary()
+    assert "subsampled" in model.summary()
     assert model.predict_risk(new).mean() == pytest.approx(risk.mean(), rel=0.1)
     assert f1 > max(f1_score(is_rare, risk > cut) for cut in (0.1, 0.15, 0.2, 0.25)) - 0.03
     assert model.estimate_.low < f1 < model.estimate_.high
@@ -114,7 +114,7 @@ def test_parts_may_differ_in_their_categories_and_missing_values(tmp_path):
 
 
 @pytest.mark.parametrize("role", ["sample_weight", "groups", "timestamps"])
-def test_weights_groups_and_times_are_thinned_with_their_rows(role):
+def test_weights_groups_and_times_are_subsampled_with_their_rows(role):
     rows = known_risks(30_000, seed=0)[0]
     frame = dd.from_pandas(rows.assign(extra=np.where(rows["c"] > 0, 1 + rows.index // 300, 200)), 3)
     by_name = linear().fit(frame, "label", **{role: "extra"})

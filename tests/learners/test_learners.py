@@ -8,16 +8,17 @@ from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from autoimb import Learner
+from autoimb.features.training_set import TrainingSet
 from autoimb.learners import LEARNERS
 from autoimb.learners.balancing import majority_chunks
-from autoimb.search.recipe import Recipe, Rows, train
+from autoimb.search.recipe import Recipe, train
 from autoimb.utils.threads import no_warnings, one_core
 from tests.conftest import fit_quietly, mixed_table, quick
 
@@ -38,12 +39,12 @@ def blobs(counts, seed=0):
     rng = np.random.default_rng(seed)
     y = rng.permutation(np.repeat(np.arange(len(counts)), counts))
     X = rng.normal(0, 0.5, (len(y), 4)) + 2 * np.eye(4)[y] * (y > 0)[:, None]
-    return Rows(X.astype(np.float32), y, rng.uniform(0.5, 2, len(y)), len(counts))
+    return TrainingSet(X.astype(np.float32), y, rng.uniform(0.5, 2, len(y)), len(counts))
 
 
 def first_model(learner, rows):
     """At its second stage, where a neural network has had time to learn."""
-    return next(train(Recipe(learner, stage=learner.stages[:2][-1]), rows, seed=0).models)
+    return next(train(Recipe(learner, stage=learner.stages[:2][-1]), rows, seed=0).predictors)
 
 
 @pytest.fixture(autouse=True)
@@ -83,7 +84,7 @@ def test_sample_weights_count(learner):
     is_left, y = np.arange(400) % 2 == 0, (np.arange(400) < 120).astype(int)
     X, new = np.float32(np.where(is_left, -2, 2)[:, None] + rng.normal(0, 0.3, (2, 400, 2)))
     for is_light in (is_left, ~is_left):
-        risk = first_model(learner, Rows(X, y, np.where(is_light & (y == 1), 1e-3, 1), 2)).predict(
+        risk = first_model(learner, TrainingSet(X, y, np.where(is_light & (y == 1), 1e-3, 1), 2)).predict(
             new.copy()
         )[1]
         assert risk[is_light].mean() < risk[~is_light].mean() - 0.03
@@ -171,3 +172,48 @@ def test_the_unfitted_pipeline_clones_fits_and_cross_validates(learner, resample
     retrained = pickle.loads(pickle.dumps(clone(pipeline).fit(X, y)))
     assert retrained.classes_.tolist() == model.classes_.tolist()
     assert (retrained.predict(X) == y).mean() > 0.75
+
+
+@pytest.mark.parametrize("learner", LEARNERS.values(), ids=lambda part: part.name)
+def test_each_preset_gives_every_setting_a_value_in_its_range(learner):
+    assert learner.presets
+    for preset in learner.presets:
+        assert preset.settings.keys() == learner.space.keys()
+        for name, value in preset.settings.items():
+            allowed = learner.space[name]
+            assert value in allowed if isinstance(allowed, list) else allowed[0] <= value <= allowed[1]
+
+
+def slanted(n_rows, seed):
+    X = np.random.default_rng(seed).normal(size=(n_rows, 8)).astype(np.float32)
+    return TrainingSet(X, (X.sum(axis=1) > 4.5).astype(int), np.ones(n_rows), 2)
+
+
+def test_projections_let_trees_follow_a_slanted_boundary():
+    data, new = slanted(800, 0), slanted(5000, 1)
+
+    def score(n_projections):
+        (predictor,) = LEARNERS["xgboost"].fit(data, {"projections": n_projections}, [50])
+        return average_precision_score(new.y, predictor.predict(new.X)[1])
+
+    assert score(24) > score(0) + 0.15
+
+
+@pytest.mark.parametrize("n_rows", [300, 16_000], ids=["scored by the library", "scored by the kernels"])
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "extra_trees", "mlp"])
+def test_a_refit_to_one_stage_is_the_model_that_was_scored_on_the_way(name, n_rows):
+    learner, data, X = LEARNERS[name], slanted(n_rows, 0), slanted(300, 1).X
+    on_the_way = [(each.predict(X), each.cost) for each in learner.fit(data, {}, learner.stages[:2])]
+    (refitted,) = learner.fit(data, {}, learner.stages[1:2])
+    np.testing.assert_allclose(refitted.predict(X), on_the_way[1][0], atol=1e-6)
+    assert refitted.cost == pytest.approx(on_the_way[1][1])
+    assert not np.allclose(on_the_way[0][0], on_the_way[1][0])
+
+
+@pytest.mark.parametrize("name", ["spline", "kernel"])
+def test_subsampling_a_big_expansion_keeps_the_class_shares(name, monkeypatch):
+    monkeypatch.setattr("autoimb.learners.smooth.MAX_CELLS", 1)
+    data = slanted(20_000, 0)
+    risk = next(LEARNERS[name].fit(data, {}, [10.0])).predict(data.X)[1]
+    assert risk.mean() == pytest.approx(data.y.mean(), rel=0.15)
+    assert average_precision_score(data.y, risk) > 0.95

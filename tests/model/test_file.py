@@ -1,64 +1,36 @@
+import decimal
 import errno
 import hashlib
 import io
 import json
 import os
 import pickle
-import pickletools
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import joblib
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 import autoimb
-from autoimb import AutoImbWarning, InputError, Learner
+from autoimb import AutoImbWarning, FittedPipeline, InputError, Learner
 from autoimb.learners import LEARNERS
+from autoimb.metrics import Metric
+from autoimb.model import codec
 from autoimb.version import MODEL_FORMAT
 from tests.conftest import fit_quietly, mixed_table, quick
 
+ROOT = Path(__file__).parents[2]
 MARK = b"\nautoimb-model "
 BOOSTERS = {"lightgbm", "xgboost", "catboost"}
 
-#: Files in users' hands name these. Add to the list freely; a name that leaves it must still unpickle.
-OUR_CLASSES = {
-    "calibration": "Calibrator",
-    "pipeline.card": "ModelCard SplitLeakage Member",
-    "pipeline.drift": "DataProfile",
-    "encoding.encoder": "CategoryEncoder Encoder NumberEncoder SparseEncoder",
-    "decision.estimate": "Estimate",
-    "decision.evidence": "OutOfFoldSummary",
-    "columns.labels": "Labels",
-    "metrics.constrained": (
-        "PrecisionAtRecall RecallAtAlerts RecallAtFPR RecallAtPrecision SpecificityAtRecall"
-    ),
-    "metrics.cost": "Cost",
-    "metrics.counted": "BalancedAccuracy F1 F1Macro F2 FBeta GMean Kappa MCC",
-    "metrics.scored": "AveragePrecision Brier LogLoss RocAuc",
-    "metrics.scorer": "Scorer",
-    "models.base": "Mean Opaque Projected Regrouped",
-    "models.boosters": "CatBoostBooster LightGBMBooster XGBoostBooster",
-    "models.network": "RBFBasis Network SplineBasis",
-    "models.trees": "Trees",
-    "decision.operating_point": "OperatingPoint",
-    "pipeline.fitted": "FittedPipeline",
-    "decision.rules": "DecisionWeights LeastCost Threshold",
-    "sample": "Predictions",
-    "columns.schema": "Column Schema",
-    "pipeline.steps": "Blending Calibration Decision Encoding",
-}
-PINNED = {(f"autoimb.{module}", name) for module, names in OUR_CLASSES.items() for name in names.split()}
-NUMPY_ARRAYS = {
-    ("numpy", "dtype"),
-    ("numpy", "ndarray"),
-    ("numpy._core.multiarray", "_reconstruct"),
-    ("numpy._core.multiarray", "scalar"),
-}
 METRICS = (
     "f2 fbeta=0.5 f1_macro average_precision roc_auc balanced_accuracy mcc g_mean kappa log_loss brier "
     "recall@precision=0.5 precision@recall=0.8 recall@fpr=0.1 recall@alerts=0.1 specificity@recall=0.9 "
@@ -129,62 +101,76 @@ def predict_elsewhere(pipelines, rows, folder):
     return [set(answer["modules"]) for answer in answers]
 
 
-def test_a_new_process_predicts_alike_and_imports_only_what_each_model_needs(pipelines, table, tmp_path):
-    def boosters(pipeline):
-        return BOOSTERS & pipeline.card.versions.keys()
-
+def test_a_new_process_predicts_alike_and_imports_no_booster_and_nothing_that_searches(
+    pipelines, table, tmp_path
+):
     assert pipelines["smote"].members_[0].params["resampler"] == "smote"
-    assert [boosters(pipelines[name]) for name in ("catboost", "rusboost")] == [{"catboost"}, set()]
-    ordered, needed = sorted(pipelines.values(), key=lambda pipeline: sorted(boosters(pipeline))), set()
-    for pipeline, modules in zip(ordered, predict_elsewhere(ordered, table[0][:50], tmp_path), strict=True):
-        needed |= boosters(pipeline)
-        assert modules & {"optuna", "imblearn", "onnx", "dask", *BOOSTERS} == needed
+    modules = predict_elsewhere(list(pipelines.values()), table[0][:50], tmp_path)[-1]
+    assert not modules & {"optuna", "imblearn", "onnx", "dask", *BOOSTERS}
+    assert not any(BOOSTERS & pipeline.card.versions.keys() for pipeline in pipelines.values())
 
 
-def test_a_pickle_names_only_pinned_classes(pipelines):
+def test_a_pickle_names_one_function_and_holds_the_whole_model(pipelines, table):
     X, y = mixed_table(300, n_classes=3)
     X["note"] = [f"call {n} about the order {n % 7} again" for n in range(len(X))]
     linear = pipelines["linear"]
     adjusted = [linear.with_decision(name) for name in METRICS.split()]
     scored = linear.with_decision(lambda model, X, y: np.mean(model.predict(X) == y))
     own = [pipeline for name, pipeline in pipelines.items() if name != "hist_gradient_boosting"]
-    everything = [*own, *adjusted, scored, linear.with_prevalence(0.01), fit("linear", X, y)]
-    assert set().union(*map(classes_named, everything)) - PINNED - NUMPY_ARRAYS == set()
-    foreign = classes_named(pipelines["hist_gradient_boosting"]) - PINNED
-    assert {module.split(".")[0] for module, _ in foreign} <= {"numpy", "sklearn", "_loss"}  # In 1.8.
+    for pipeline in [*own, *adjusted, scored, linear.with_prevalence(0.01), fit("linear", X, y)]:
+        assert classes_named(pipeline) == {("autoimb", "_restore_model")}
+        twin = pickle.loads(pickle.dumps(pipeline))
+        assert pickle.dumps(twin) == pickle.dumps(pipeline)
+        assert (twin.card, twin.model.metric) == (pipeline.card, pipeline.model.metric)
+        np.testing.assert_array_equal(twin.predict(X), pipeline.predict(X))
+        assert twin.summary() == pipeline.summary()
 
 
-def test_every_pinned_class_is_still_where_files_look_for_it():
-    finder = pickle.Unpickler(io.BytesIO())
-    assert all(isinstance(finder.find_class(*pinned), type) for pinned in PINNED)
+FIT_ELSEWHERE = """
+import sys
+from tests.conftest import fit_quietly, mixed_table, quick
+
+X, y = mixed_table(300)
+X["note"] = [f"call {n} about the order {n % 7} again" for n in range(len(X))]
+learners = ["lightgbm", "xgboost", "catboost", "extra_trees", "kernel", "hist_gradient_boosting"]
+for at, names in enumerate([learners[:-1], learners[-1:]]):
+    fit_quietly(quick(n_trials=len(names), cv=2, learners=names), X, y).export(f"{sys.argv[1]}{at}.joblib")
+"""
+
+
+def test_the_same_fit_gives_the_same_bytes_in_any_process(tmp_path):
+    for seed in "12":
+        command = [sys.executable, "-c", FIT_ELSEWHERE, tmp_path / seed]
+        subprocess.run(command, check=True, cwd=ROOT, env=os.environ | {"PYTHONHASHSEED": seed})
+    for at in "01":
+        assert (tmp_path / f"1{at}.joblib").read_bytes() == (tmp_path / f"2{at}.joblib").read_bytes()
 
 
 def stored_numbers(pipeline):
-    """Every array in the pickle as raw bytes, and every number outside one."""
-    values = [value for _, value, _ in pickletools.genops(pickle.dumps(pipeline, protocol=4))]
-    return b"".join(
-        np.float64(v).tobytes() if isinstance(v, float) else v for v in values if isinstance(v, float | bytes)
-    )
+    """Every array in the file as raw bytes, and every number outside one; and its JSON."""
+    arrays, numbers = dict(np.load(io.BytesIO(codec.encode(pipeline.model)[0]))), []
+    text = arrays.pop("json").tobytes()
+    json.loads(text, parse_float=lambda number: numbers.append(float(number)))
+    return b"".join(array.tobytes() for array in [*arrays.values(), np.array(numbers)]), text
 
 
 @pytest.mark.parametrize(
     "learner", ["linear", "kernel", "spline", "mlp", "balanced_random_forest", "lightgbm"]
 )
-def test_the_file_holds_no_training_row(learner, tmp_path):
+def test_the_file_holds_no_training_row(learner):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(400, 12))).add_prefix("x")
     y = X["x0"] + rng.normal(size=len(X)) > 1.8
     X["customer"] = [f"person-{n if n % 2 else n % 20}-name" for n in range(len(X))]
     pipeline = fit(learner, X, y, categorical=["customer"])
-    stored = stored_numbers(pipeline)
+    stored, content = stored_numbers(pipeline)
     raw, encoded = X.iloc[:, :12].to_numpy(), pipeline["encoding"].transform(X)[:, :12]
     forms = [raw, raw.astype(np.float32), encoded, encoded.astype(np.float64)]
     if learner == "kernel":
-        forms.append(encoded * pipeline["model"].models[0].basis.stretch[:12])
+        forms.append(encoded * pipeline.model.ensemble.predictors[0].basis.stretch[:12])
     # Single values are there, such as quantiles. Most of the cells of any one row are not.
     for form in forms:
         assert max(sum(cell.tobytes() in stored for cell in row) for row in form) <= 4
-    content = pipeline.export(tmp_path / "model.joblib").read_bytes()
     assert b"person-2-name" in content
     assert b"person-101-name" not in content
 
@@ -238,16 +224,18 @@ def test_patch_releases_and_other_releases_of_autoimb_load_silently(path, pipeli
     ],
 )
 def test_what_to_install_is_named_where_unpickling_fails(path, versions, said):
-    rewrite(path, pickled=b"\x80\x04cgone_module\nModel\n.", versions=versions)
+    gone = b"\x80\x04cautoimb\n_restore_model\nC\x00cgone_module\nModel\n\x86R."
+    rewrite(path, pickled=gone, versions=versions)
     with pytest.raises(InputError, match=said):
-        autoimb.load(path)
+        autoimb.load(path, trusted=True)
 
 
 def test_an_export_records_the_versions_that_wrote_it(pipelines, tmp_path):
-    old = pickle.loads(pickle.dumps(pipelines["lightgbm"]))
-    old.card = replace(old.card, versions=old.card.versions | {"lightgbm": "3.0.0"})
-    assert autoimb.load(old.export(tmp_path / "new.joblib")).card == pipelines["lightgbm"].card
-    assert old.card.versions["lightgbm"] == "3.0.0"
+    pipeline = pipelines["lightgbm"]
+    card = replace(pipeline.card, versions=pipeline.card.versions | {"numpy": "1.0.0"})
+    old = FittedPipeline.from_model(replace(pipeline.model, card=card))
+    assert autoimb.load(old.export(tmp_path / "new.joblib")).card == pipeline.card
+    assert old.card.versions["numpy"] == "1.0.0"
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
@@ -271,7 +259,7 @@ def test_a_file_cut_anywhere_is_called_truncated(path):
 
 
 @pytest.mark.parametrize(
-    "place", [b"\x80", b"autoimb.pipeline", b"weights", b'"format', b'"sha256', b'"versions']
+    "place", [b"\x80", b"_restore_model", b"float64", b'"format', b'"sha256', b'"versions']
 )
 def test_a_changed_byte_is_called_damage(path, place):
     content = bytearray(path.read_bytes())
@@ -283,7 +271,7 @@ def test_a_changed_byte_is_called_damage(path, place):
 
 def test_other_files_are_no_model_and_are_not_unpickled(path, pipelines):
     others = [GaussianNB(), [pipelines["linear"]], {"autoimb.pipeline": "a dict of settings"}]
-    for content in [b"a,b\n1,2\n", bytes(500), *map(pickle.dumps, others)]:
+    for content in [b"a,b\n1,2\n", b"x,y\n1,2\n", bytes(500), *map(pickle.dumps, others)]:
         path.write_bytes(content)
         with pytest.raises(InputError, match=r"is not an autoimb model\. Pass a \.joblib file"):
             autoimb.load(path)
@@ -295,9 +283,136 @@ def test_a_missing_file_and_a_folder_are_named(tmp_path):
             autoimb.load(path)
 
 
-def test_a_pipeline_dumped_with_joblib_loads(pipelines, table, path):
-    joblib.dump(pipelines["tree"], path)
-    np.testing.assert_array_equal(autoimb.load(path).predict(table[0]), pipelines["tree"].predict(table[0]))
+DUMPS = {
+    "joblib": joblib.dump,
+    "zlib": lambda value, path: joblib.dump(value, path, compress=3),
+    "gzip": lambda value, path: joblib.dump(value, path, compress="gzip"),
+    "xz": lambda value, path: joblib.dump(value, path, compress="xz"),
+    "protocol 2": lambda value, path: path.write_bytes(pickle.dumps(value, 2)),
+    "protocol 5": lambda value, path: path.write_bytes(pickle.dumps(value, 5)),
+}
+
+
+@pytest.mark.parametrize("dump", DUMPS)
+def test_what_joblib_or_pickle_wrote_loads_without_trust(dump, pipelines, fitted, table, path):
+    for dumped in (pipelines["tree"], pipelines["hist_gradient_boosting"], fitted):
+        DUMPS[dump](dumped, path)
+        np.testing.assert_array_equal(
+            autoimb.load(path).predict_proba(table[0]), dumped.predict_proba(table[0])
+        )
+
+
+def test_histogram_boosting_of_several_classes_loads_without_trust_and_exports_again(path):
+    X, y = mixed_table(300, n_classes=3)
+    pipeline = fit("hist_gradient_boosting", X, y)
+    again = autoimb.load(autoimb.load(pipeline.export(path)).export(path))
+    np.testing.assert_array_equal(again.predict_proba(X), pipeline.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [decimal.Decimal(1), decimal.Decimal(2)],
+        [pd.Interval(0, 1), pd.Interval(1, 9)],
+        [pd.Timestamp("2024-01-01"), pd.Timestamp("2025-01-01")],
+        [pd.Timestamp("2024-01-01").date(), pd.Timestamp("2025-01-01").date()],
+        [b"no", b"yes"],
+        [False, True],
+        [2**70, 2**71],
+    ],
+    ids=lambda labels: type(labels[0]).__name__,
+)
+def test_labels_of_any_usual_type_come_back_without_trust(labels, path):
+    X, y = mixed_table(300)
+    pipeline = fit("linear", X, [labels[int(label == "fraud")] for label in y])
+    assert autoimb.load(pipeline.export(path)).predict(X).tolist() == pipeline.predict(X).tolist()
+    assert set(pipeline.predict(X)) == set(labels)
+
+
+class Touch:
+    """Unpickling it makes a file."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+class Reduced:
+    def __init__(self, *reduced):
+        self.reduced = reduced
+
+    def __reduce__(self):
+        return self.reduced
+
+
+def test_no_code_runs_from_a_file_wherever_it_hides(pipelines, path, tmp_path):
+    touch, (restore, (archive, _)) = Touch(tmp_path / "touched"), pipelines["linear"].__reduce__()
+    boosted = pickle.loads(pickle.dumps(pipelines["hist_gradient_boosting"]))
+    boosted.model.ensemble.estimators[0].hidden = np.array([touch], dtype=object)
+    for hiding in (touch, Reduced(restore, (archive, [touch])), Reduced(restore, (touch, [])), boosted):
+        for dump in DUMPS.values():
+            dump(hiding, path)
+            with pytest.raises(InputError, match=r"not an autoimb model|mkdir.*trusted=True \(--trusted\)"):
+                autoimb.load(path)
+    assert not touch.path.exists()
+    autoimb.load(path, trusted=True)
+    assert touch.path.exists()
+
+
+def test_the_rest_of_a_pickled_estimator_is_never_built(fitted, table, path, tmp_path):
+    whole = pickle.loads(pickle.dumps(fitted))
+    whole.study_ = Touch(tmp_path / "touched")
+    joblib.dump(whole, path)
+    np.testing.assert_array_equal(autoimb.load(path).predict(table[0]), fitted.predict(table[0]))
+    assert not whole.study_.path.exists()
+
+
+@pytest.mark.parametrize("learner", ["extra_trees", "catboost", "kernel", "spline"])
+def test_arrays_that_were_tampered_with_give_an_error_or_an_answer_but_never_a_crash(
+    learner, pipelines, path
+):
+    restore, (archive, _) = pipelines[learner].__reduce__()
+    n_refused = 0
+    for name, array in np.load(io.BytesIO(archive)).items():
+        for value in (0, np.iinfo(array.dtype).max) if array.dtype.kind in "iu" else ():
+            changed = io.BytesIO()
+            np.savez(changed, **{**np.load(io.BytesIO(archive)), name: np.full_like(array, value)})
+            path.write_bytes(pickle.dumps(Reduced(restore, (changed.getvalue(), []))))
+            try:
+                autoimb.load(path)
+            except InputError:
+                n_refused += 1
+    assert n_refused >= 3
+
+
+class Agreement(Metric):
+    name = "agreement"
+
+    def measure(self, predictions, decisions, weights):
+        return weights @ (decisions == predictions.y) / weights.sum(axis=1)
+
+
+@pytest.mark.parametrize("own", ["learner", "metric"])
+def test_a_users_own_objects_need_trust(own, path):
+    X, y = mixed_table(300)
+    pipeline = (
+        fit(Learner("own", GaussianNB()), X, y)
+        if own == "learner"
+        else fit("linear", X, y, metric=Agreement())
+    )
+    pipeline.export(path)
+    with pytest.raises(InputError, match=r"(GaussianNB|Agreement).*trusted=True \(--trusted\)"):
+        autoimb.load(path)
+    for loaded in (autoimb.load(path, trusted=True), joblib.load(path)):
+        assert loaded.score(X, y) == pipeline.score(X, y)
+
+
+def test_a_users_own_learner_adds_its_library_to_the_requirements(pipelines):
+    own = Learner("own", make_pipeline(lightgbm.LGBMClassifier(n_estimators=3, n_jobs=1, verbose=-1)))
+    added = set(fit(own, *mixed_table(300)).card.requirements) - set(pipelines["lightgbm"].card.requirements)
+    assert added == {f"lightgbm=={lightgbm.__version__}"}
 
 
 def test_a_full_disk_leaves_the_old_model_whole(path, pipelines, monkeypatch):

@@ -1,16 +1,18 @@
 """What a release stored must open in every later one. Never write the files of a released format again.
 
-`python -m tests.test_stored` adds the files of a new format.
+`python -m tests.model.test_stored` adds the files of a new format.
 """
 
 import json
 import shutil
-import warnings
+from importlib import import_module
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 
 import autoimb
 from autoimb.version import MODEL_FORMAT, STORAGE_FORMAT
@@ -26,6 +28,9 @@ MODELS = {
     "kernel": {"drop": []},
     "spline": {},
     "majority_chunks": {},
+    "easy_ensemble": {"metric": "recall@fpr=0.2"},
+    "mlp": {"metric": "log_loss"},
+    "hist_gradient_boosting": {},
     "majority_subclasses": {"metric": "f1_macro"},
 }
 
@@ -52,10 +57,44 @@ def search(path, n_trials):
     return fit_quietly(quick(n_trials=n_trials, storage=path, drop="note"), X, y)
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("model-*/*.joblib")), ids=lambda path: path.stem)
-def test_a_stored_model_answers_as_it_did(path):
-    with warnings.catch_warnings(action="ignore", category=autoimb.AutoImbWarning):
-        model, then = autoimb.load(path), json.loads(path.with_suffix(".json").read_text())
+@pytest.mark.filterwarnings("ignore::autoimb.AutoImbWarning")
+@pytest.mark.parametrize("load", [autoimb.load, joblib.load], ids=["autoimb", "joblib"])
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("model-*/*.joblib")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_a_stored_model_answers_as_it_did(path, load, tmp_path):
+    then = json.loads(path.with_suffix(".json").read_text())
+    if then.get("scikit-learn", sklearn.__version__).split(".")[:2] != sklearn.__version__.split(".")[:2]:
+        pytest.skip("It holds scikit-learn's own objects, which need the same release.")
+    model = load(path)
+    assert isinstance(model, autoimb.FittedPipeline)
+    assert_as_then(model, then)
+    assert_as_then(autoimb.load(model.export(tmp_path / "again.joblib")), then)
+
+
+@pytest.mark.filterwarnings("ignore::autoimb.AutoImbWarning")
+@pytest.mark.parametrize("name", ["joblib", "pickle"])
+def test_the_model_is_recovered_from_a_whole_estimator_of_format_1(name):
+    folder = STORED / "estimator-1"
+    assert_as_then(autoimb.load(folder / f"estimator.{name}"), json.loads((folder / "then.json").read_text()))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_users_own_learner_in_format_1_needs_trust():
+    folder = STORED / "own-learner-1"
+    with pytest.raises(autoimb.InputError, match=r"LogisticRegression.*trusted=True"):
+        autoimb.load(folder / "model.joblib")
+    assert_as_then(
+        autoimb.load(folder / "model.joblib", trusted=True), json.loads((folder / "then.json").read_text())
+    )
+
+
+def test_only_the_modules_of_format_1_are_made_up():
+    with pytest.raises(ModuleNotFoundError):
+        import_module("autoimb.pipeline.other")
+
+
+def assert_as_then(model, then):
     X, _ = rows(500, 12)
     np.testing.assert_allclose(model.predict_proba(X), then["probabilities"], atol=1e-6)
     assert model.predict(X).tolist() == then["predictions"]
@@ -77,18 +116,25 @@ def test_the_present_formats_are_stored():
     assert (STORED / f"search-{STORAGE_FORMAT}").is_dir()
 
 
+def answers_of(model):
+    new = rows(500, 12)[0]
+    return {
+        "probabilities": model.predict_proba(new).tolist(),
+        "predictions": model.predict(new).tolist(),
+        "estimate": model.estimate_.value,
+        "f2": model.with_decision("f2").estimate_.value,
+    }
+
+
 def store_models(folder):
     folder.mkdir()
-    (X, y), new = rows(), rows(500, 12)[0]
+    X, y = rows()
     for learner, options in MODELS.items():
         labels = np.where(X["x2"] > 24, "maybe", y) if options.get("metric") == "f1_macro" else y
         model = fit_quietly(quick(**{"drop": "note", **options}, n_trials=1, learners=[learner]), X, labels)
-        then = {
-            "probabilities": model.predict_proba(new).tolist(),
-            "predictions": model.predict(new).tolist(),
-            "estimate": model.estimate_.value,
-            "f2": model.with_decision("f2").estimate_.value,
-        }
+        then = answers_of(model)
+        if learner == "hist_gradient_boosting":
+            then["scikit-learn"] = sklearn.__version__
         model.export(folder / f"{learner}.joblib").with_suffix(".json").write_text(json.dumps(then))
 
 

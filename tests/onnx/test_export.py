@@ -14,14 +14,14 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import autoimb.onnx
-from autoimb import InputError, Learner
+from autoimb import FittedPipeline, InputError, Learner
+from autoimb.features.training_set import TrainingSet
 from autoimb.learners import LEARNERS
-from autoimb.learners.base import Task
+from autoimb.learners.projections import with_projections
 from autoimb.metrics import Cost
-from autoimb.model.steps import Blending
-from autoimb.onnx import to_inputs, to_onnx
-from autoimb.scoring.predictors import Projected, with_projections
+from autoimb.onnx import export, to_inputs, to_onnx
+from autoimb.scoring.ensemble import Ensemble
+from autoimb.scoring.predictors import Projected
 from tests.conftest import fit_quietly, mixed_table, quick
 
 BOOSTERS = ["lightgbm", "xgboost", "catboost", "hist_gradient_boosting"]
@@ -31,14 +31,21 @@ def fit(X, y, learner="linear", **options):
     return fit_quietly(quick(**{"n_trials": 1, "cv": 2, "learners": [learner], **options}), X, y).pipeline_
 
 
-def session_of(pipeline):
-    content = to_onnx(pipeline)
+def session_of(pipeline, **options):
+    content = to_onnx(pipeline, **options)
     onnx.checker.check_model(content, full_check=True)
     return onnxruntime.InferenceSession(content)
 
 
-def assert_same(pipeline, X):
-    predictions, proba = session_of(pipeline).run(None, to_inputs(pipeline, X))
+def with_ensemble(pipeline, predictors, calibrators, weights):
+    card = replace(pipeline.card, members=pipeline.members_ * len(predictors))
+    return FittedPipeline.from_model(
+        replace(pipeline.model, ensemble=Ensemble(predictors, calibrators, weights), card=card)
+    )
+
+
+def assert_same(pipeline, X, **options):
+    predictions, proba = session_of(pipeline, **options).run(None, to_inputs(pipeline, X, **options))
     np.testing.assert_allclose(proba, pipeline.predict_proba(X), atol=1e-5, rtol=0)
     assert predictions.tolist() == pipeline.predict(X).tolist()
     assert proba.min() >= 0
@@ -80,10 +87,10 @@ def test_a_model_of_projections_exports(rows):
     pipeline = fit(X, y, "tree")
     encoded = pipeline["encoding"].transform(X)
     weights = np.random.default_rng(0).normal(size=(encoded.shape[1], 20))
-    task = Task(with_projections(encoded, weights), (y == "ok").to_numpy(int), np.ones(len(y)))
-    (trees,) = LEARNERS["random_forest"].fit(task, {}, [8])
-    pipeline["model"].models = [Projected(weights, trees)]
-    assert_same(pipeline, rows)
+    data = TrainingSet(with_projections(encoded, weights), (y == "ok").to_numpy(int), np.ones(len(y)), 2)
+    (trees,) = LEARNERS["random_forest"].fit(data, {}, [8])
+    calibrators = pipeline.model.ensemble.calibrators
+    assert_same(with_ensemble(pipeline, [Projected(weights, trees)], calibrators, [1.0]), rows)
 
 
 @pytest.mark.parametrize("learner", [*BOOSTERS, "tree", "spline"])
@@ -108,20 +115,16 @@ def test_a_blend_exports(n_classes, rows):
     own = Learner("own", GaussianNB(var_smoothing=0.1))
     learners = ["kernel", "lightgbm", "hist_gradient_boosting", own, own]
     pipelines = [fit(X, y, learner) for learner in learners]
-    models, calibrators = zip(
-        *((pipeline["model"].models[0], pipeline["model"].calibrators[0]) for pipeline in pipelines),
-        strict=True,
-    )
-    blended = pipelines[0]
-    blended.steps[1] = "model", Blending(list("abcde"), models, calibrators, np.arange(1, 6) / 15)
-    assert_same(blended, rows)
+    predictors = [pipeline.model.ensemble.predictors[0] for pipeline in pipelines]
+    calibrators = [pipeline.model.ensemble.calibrators[0] for pipeline in pipelines]
+    assert_same(with_ensemble(pipelines[0], predictors, calibrators, list(np.arange(1, 6) / 15)), rows)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("calibration", ["sigmoid", "isotonic"])
 def test_calibrators_export_with_and_without_a_prior(calibration, n_classes, rows):
     pipeline = fit(*mixed_table(300, n_classes=n_classes), calibration=calibration)
-    assert pipeline["calibration"].calibrator.method == calibration
+    assert pipeline.model.calibrator.method == calibration
     assert_same(pipeline, rows)
     assert_same(pipeline.with_prevalence(0.3), rows)
 
@@ -183,6 +186,28 @@ def test_the_file_runs_on_inputs_written_by_hand(tmp_path):
     }
     assert (facts["metric"], facts["classes"], facts["pos_label"]) == ("f1", ["fraud", "ok"], "fraud")
     assert facts["threshold"] == pipeline.threshold_
+
+
+@pytest.mark.parametrize("metric", ["f1", "cost:fp=5,fn=amount"])
+def test_the_packed_graph_has_one_input_for_all_the_numbers(metric, rows, tmp_path):
+    X, y = mixed_table(300)
+    names = {"city": "numbers"}  # The packed input must give way to a category of its name.
+    pipeline = fit(X.rename(columns=names), y, "lightgbm", metric=metric)
+    assert_same(pipeline, rows[rows["amount"].between(0, 1e6)].rename(columns=names), pack_numbers=True)
+
+    session = onnxruntime.InferenceSession(pipeline.export(tmp_path / "model.onnx", pack_numbers=True))
+    packed = json.loads(session.get_modelmeta().custom_metadata_map["packed"])
+    assert packed == {"numbers_": ["amount", "age", "is_new", "opened"]}
+    by_hand = {"numbers_": [[80.0, np.nan, 1, 1_738_404_000]], "channel": [["web"]], "numbers": [["city 3"]]}
+    row = {"amount": 80, "age": None, "is_new": True, "opened": "2025-02-01 10:00"}
+    expected = pipeline.predict_proba(row | {"channel": "web", "numbers": "city 3"})
+    proba = session.run(["probabilities"], {name: np.array(cells) for name, cells in by_hand.items()})[0]
+    np.testing.assert_allclose(proba, expected, atol=1e-6)
+
+
+def test_packing_is_refused_for_a_joblib_file(linear, tmp_path):
+    with pytest.raises(InputError, match="is for ONNX"):
+        linear.export(tmp_path / "model.joblib", pack_numbers=True)
 
 
 def test_usual_spellings_of_a_category_count_as_in_the_pipeline():
@@ -271,8 +296,8 @@ def test_a_missing_extra_is_named(linear, tmp_path, monkeypatch):
 
 
 def break_encoder(monkeypatch, change):
-    encode = autoimb.onnx.encode
-    monkeypatch.setattr(autoimb.onnx, "encode", lambda graph, encoder: encode(graph, change(encoder)))
+    encode = export.encode
+    monkeypatch.setattr(export, "encode", lambda graph, encoder: encode(graph, change(encoder)))
 
 
 def test_the_check_finds_a_graph_that_is_wrong_on_missing_values_alone(linear, monkeypatch):
@@ -295,14 +320,14 @@ def test_the_check_finds_a_graph_that_is_wrong_on_thresholds_alone(monkeypatch):
         return predict(graph, X, replace(trees, threshold=np.nextafter(trees.threshold, np.inf)), name)
 
     X, y = mixed_table(300)
-    pipeline, predict = fit(X[["amount"]], y, "tree"), autoimb.onnx.predict
-    monkeypatch.setattr(autoimb.onnx, "predict", shifted)
+    pipeline, predict = fit(X[["amount"]], y, "tree"), export.predict
+    monkeypatch.setattr(export, "predict", shifted)
     with pytest.raises(InputError, match="probabilities differ"):
         to_onnx(pipeline)
 
 
 def test_the_check_finds_wrong_decisions(linear, monkeypatch):
-    decide, other = autoimb.onnx.decide, linear.with_decision("cost:fp=1,fn=1000")["decision"]
-    monkeypatch.setattr(autoimb.onnx, "decide", lambda graph, proba, _: decide(graph, proba, other))
+    decide, other = export.decide, linear.with_decision("cost:fp=1,fn=1000").model.rule
+    monkeypatch.setattr(export, "decide", lambda graph, proba, _, labels: decide(graph, proba, other, labels))
     with pytest.raises(InputError, match="decisions differ"):
         to_onnx(linear)

@@ -53,12 +53,12 @@ def slide(page, model, share, code):
         [document.querySelector("#class").selectedIndex].points[document.querySelector("#stop").value][0]"""
     )
     assert float(page.inner_text("#setting").split()[1]) == pytest.approx(threshold, rel=0.006)
-    return model.run_.sample.proba[code] >= threshold
+    return model.record_.oof.proba[code] >= threshold
 
 
 def test_the_slider_updates_every_figure_and_comes_back(open_report, table):
     model = linear(*table)
-    page, sample = open_report(model), model.run_.sample
+    page, sample = open_report(model), model.record_.oof
     truth = sample.y == sample.rare
     chosen = confusion_matrix(truth, sample.risk >= model.threshold_).ravel().tolist()
     assert shown_cells(page) == chosen
@@ -80,8 +80,8 @@ def test_the_slider_updates_every_figure_and_comes_back(open_report, table):
 
 def test_a_copy_with_a_cost_column_prices_each_row(open_report, table):
     model = linear(*table).with_decision("cost:fp=5,fn=amount")
-    page, sample = open_report(model), model.run_.sample
-    amount = table[0]["amount"].to_numpy()[np.concatenate([valid for _, valid in model.run_.splits])]
+    page, sample = open_report(model), model.record_.oof
+    amount = table[0]["amount"].to_numpy()[np.concatenate([valid for _, valid in model.record_.splits])]
 
     def cost(flagged):
         return np.where(sample.y == sample.rare, amount * ~flagged, 5 * flagged).mean()
@@ -96,12 +96,12 @@ def test_a_copy_with_a_cost_column_prices_each_row(open_report, table):
 
 def test_each_class_has_its_own_view(open_report):
     model = linear(*mixed_table(n_classes=4))
-    page, confusion = open_report(model), model.pipeline_.operating_point.confusion
+    page, confusion = open_report(model), model.pipeline_.model.operating_point.confusion
     for code, name in enumerate(model.classes_):
         page.select_option("#class", label=f"“{name}”")
         assert shown_cells(page)[2:] == [confusion[code].sum() - confusion[code, code], confusion[code, code]]
         flagged = slide(page, model, 0.5, code)
-        assert shown_cells(page) == confusion_matrix(model.run_.sample.y == code, flagged).ravel().tolist()
+        assert shown_cells(page) == confusion_matrix(model.record_.oof.y == code, flagged).ravel().tolist()
 
 
 @pytest.mark.parametrize("learner", ["linear", "tree"])

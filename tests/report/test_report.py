@@ -11,11 +11,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, make_scorer, matthews_corrcoef, roc_auc_score
 
 from autoimb import InputError, Learner
-from autoimb.report import bench, importance, learning
-from autoimb.report.experiments import Bench
+from autoimb.report import experiments, importance, learning
+from autoimb.report.curves import reliability, uncalibrated
+from autoimb.report.experiments import Experiment
 from autoimb.report.findings import Findings
 from autoimb.report.rebalancing import try_remedies
-from autoimb.report.curves import reliability, uncalibrated
 from autoimb.report.words import on_learning, percent
 from autoimb.search import recipe
 from autoimb.validation.folds import encode_fold
@@ -36,7 +36,7 @@ def linear(X, y, metric="f1", fit=None, **options):
 
 
 def findings(model):
-    return Findings(model.pipeline_, model.run_, 0)
+    return Findings(model.pipeline_.model, model.record_, 0)
 
 
 def text_of(model, tmp_path):
@@ -59,7 +59,7 @@ def known():
 
 
 def test_the_page_leads_with_the_answer_and_has_every_section(known, tmp_path):
-    text, (_, (missed, caught)) = text_of(known, tmp_path), known.pipeline_.operating_point.confusion
+    text, (_, (missed, caught)) = text_of(known, tmp_path), known.pipeline_.model.operating_point.confusion
     assert f"The model finds {caught / (caught + missed):.0%} of the rows labelled “True”" in text[:200]
     assert f"Expected F1 {known.estimate_.value:.3f}" in text
     assert "The model leans most on “x0”." in text
@@ -92,14 +92,14 @@ def test_extra_fits_show_progress_once_for_a_model_and_its_copies(table, tmp_pat
 def test_a_terminal_gets_a_bar(table, monkeypatch, capsys):
     model = linear(*table)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert Findings(model.pipeline_, model.run_, 1).learning.scores
+    assert Findings(model.pipeline_.model, model.record_, 1).learning.scores
     assert "0%|" in capsys.readouterr().err
 
 
 def test_curves_agree_with_scikit_learn_under_weights():
     X, y = mixed_table(n_classes=3)
     found = findings(linear(X, y, fit={"sample_weight": np.random.default_rng(0).uniform(0.2, 3, len(y))}))
-    sample = found.sample
+    sample = found.oof
     assert [view.name for view in found.views] == y.value_counts().index[::-1].tolist()
     for view in found.views:
         truth, score = sample.y == view.code, sample.proba[view.code]
@@ -113,11 +113,11 @@ def test_curves_agree_with_scikit_learn_under_weights():
 def test_calibration_shows_the_inflation_of_class_weights_and_its_repair():
     X, y, _ = known_risk(4000)
     found = findings(linear(X, y, class_weight="balanced"))
-    run = found.run
+    run = found.record
     fold = encode_fold(run.table, run.splits[0], run.splits)
-    raw = next(recipe.train(run.trials[0].recipe, fold.train, 0).models).predict(fold.valid)[1]
-    assert found.raw_sample.risk[: len(raw)] == pytest.approx(raw, abs=0.01)
-    before, after, observed = reliability(found.sample, found.raw_sample.risk)
+    raw = next(recipe.train(run.trials[0].recipe, fold.train, 0).predictors).predict(fold.valid)[1]
+    assert found.raw_oof.risk[: len(raw)] == pytest.approx(raw, abs=0.01)
+    before, after, observed = reliability(found.oof, found.raw_oof.risk)
     assert len(observed) >= 6
     assert np.median(before / observed) > 3
     assert np.median(after / observed) == pytest.approx(1, abs=0.2)
@@ -140,11 +140,11 @@ def test_a_lower_cost_counts_as_better(known):
     assert alone.effect(alone.outcomes[1]) == "better"
 
 
-def test_a_large_table_is_thinned_and_doing_nothing_keeps_the_true_shares(monkeypatch):
-    monkeypatch.setattr(bench, "MAX_ROWS", 1500)
-    monkeypatch.setattr(bench, "ENOUGH_ROWS", 100)
+def test_a_large_table_is_subsampled_and_doing_nothing_keeps_the_true_shares(monkeypatch):
+    monkeypatch.setattr(experiments, "MAX_ROWS", 1500)
+    monkeypatch.setattr(experiments, "ENOUGH_ROWS", 100)
     X, y, _ = known_risk(8000)
-    small = Bench.of(linear(X, y).run_, 3, 0)
+    small = Experiment.of(linear(X, y).record_, 3, 0)
     assert "1,500 rows weighted to stand for 8,000" in small.scope
     assert sum(y[valid].sum() for _, valid in small.splits) == y.sum()
     remedies = try_remedies(small)
@@ -168,7 +168,7 @@ def test_the_learning_curve_tells_a_starved_model_from_a_sated_one(known):
 
 
 def test_a_curve_on_a_sample_of_the_rare_rows_says_that_it_is_rough(monkeypatch):
-    monkeypatch.setattr(bench, "MAX_ROWS", 200)
+    monkeypatch.setattr(experiments, "MAX_ROWS", 200)
     assert on_learning(findings(linear(*known_risk(4000)[:2]))).endswith("a rough guide.")
 
 
@@ -177,9 +177,12 @@ def test_the_learning_curve_keeps_groups_whole_and_trains_on_the_past():
     groups, times = np.arange(3000) // 5, np.arange(3000)
     model = linear(X, y, fit={"groups": groups, "timestamps": times})
     splits = [
-        split for size in learning._sizes(Bench.of(model.run_, 3, 0)) for draw in size for split in draw
+        split
+        for size in learning._sizes(Experiment.of(model.record_, 3, 0))
+        for draw in size
+        for split in draw
     ]
-    assert len(splits) > len(model.run_.splits)
+    assert len(splits) > len(model.record_.splits)
     for train, valid in splits:
         assert train.max() < valid.min()
         assert not set(groups[train]) & set(groups[valid])
@@ -209,7 +212,7 @@ def test_a_copy_shows_its_own_rule_and_prevalence(known, tmp_path):
     assert "probability of “True” is 2.0% or more" in text_of(keen, tmp_path)
     common = known.with_prevalence(0.3)
     assert "Of every 1,000 rows, about 300 are “True”" in text_of(common, tmp_path)
-    sample = findings(common).sample
+    sample = findings(common).oof
     assert np.average(sample.risk, weights=sample.weight) == pytest.approx(0.3, abs=0.01)
 
 

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,20 +6,20 @@ import pytest
 from autoimb.learners import LEARNERS
 from autoimb.metrics import AveragePrecision, Brier
 from autoimb.search.recipe import Recipe
-from autoimb.search.selection import best_blend, choose
-from autoimb.search.trial import Problem, Trial, scored
+from autoimb.search.selection import best_blend, select
+from autoimb.search.trial import Trial, scored
 from autoimb.utils.arrays import log, softmax
 from tests.predictions import random_predictions
 
 TRUTH = random_predictions(4000)
-PROBLEM = Problem(SimpleNamespace(blank=TRUTH, sample=TRUTH.scored), AveragePrecision(), seed=0)
+METRIC = AveragePrecision()
 
 
 def noisy_trial(seed, noise=1.0, signal=1.0, **fields):
     logits = signal * np.diff(log(TRUTH.proba), axis=0) - 2 * (1 - signal)
     proba = softmax(logits + noise * np.random.default_rng(seed + 1).normal(size=len(TRUTH)))
     recipe = Recipe(list(LEARNERS.values())[seed % len(LEARNERS)])
-    return scored(Trial(recipe, "complete", proba=proba, loss=noise, **fields), PROBLEM)
+    return scored(Trial(recipe, "complete", proba=proba, loss=noise, **fields), TRUTH, METRIC)
 
 
 def test_a_blend_of_unlike_trials_beats_each_and_leaves_out_a_poor_one():
@@ -39,18 +38,20 @@ def test_a_member_must_earn_its_prediction_time():
 
 def test_a_member_with_no_time_to_refit_is_left_out():
     quick, slow = noisy_trial(0, fit_seconds=1), noisy_trial(1, noise=0.8, fit_seconds=50)
-    assert choose([quick, slow], PROBLEM, True, lambda blend: slow not in blend.trials).blend.trials == [
-        quick
-    ]
+    assert select(
+        [quick, slow], TRUTH, METRIC, True, lambda blend: slow not in blend.trials
+    ).blend.trials == [quick]
 
 
 def test_the_winner_ships_alone_if_the_metric_clearly_prefers_it():
     ranks_well = replace(noisy_trial(0, noise=0), proba=softmax(0.01 * np.diff(log(TRUTH.proba), axis=0)))
     others = [noisy_trial(seed, noise=0.7, signal=0.3) for seed in (1, 2)]
-    assert choose([*others, ranks_well], PROBLEM, True, lambda _: True).blend.trials == [ranks_well]
+    assert select([*others, ranks_well], TRUTH, METRIC, True, lambda _: True).blend.trials == [ranks_well]
 
 
 def test_the_luck_of_the_best_of_many_does_not_survive_leaving_rows_out():
-    choice = choose([noisy_trial(seed, signal=0) for seed in range(150)], PROBLEM, False, lambda _: True)
-    nested_oof = AveragePrecision().value(TRUTH.scored(choice.nested_oof), TRUTH.y)
+    choice = select(
+        [noisy_trial(seed, signal=0) for seed in range(150)], TRUTH, METRIC, False, lambda _: True
+    )
+    nested_oof = AveragePrecision().value(TRUTH.scored(choice.nested_proba), TRUTH.y)
     assert abs(nested_oof - TRUTH.y.mean()) < choice.blend.trials[0].score - TRUTH.y.mean()

@@ -102,7 +102,7 @@ def test_a_kill_after_any_line_or_within_one_loses_and_repeats_nothing(path, run
         runs.clear()
         model = search(path, 3)
         assert len(runs) == 3 - len(before)
-        assert len({str(trial.recipe.params) for trial in model.run_.trials}) == 3
+        assert len({str(trial.recipe.params) for trial in model.record_.trials}) == 3
         assert finished(path) == finished(path) | before
 
 
@@ -141,7 +141,7 @@ def test_a_real_kill_loses_and_repeats_nothing(path, runs, delay):
     assert len(before) >= 2
     assert len(runs) == 2
     assert finished(path) == finished(path) | before
-    candidates = {trial.number for trial in model.run_.trials if trial.proba.size}
+    candidates = {trial.number for trial in model.record_.trials if trial.proba.size}
     assert candidates >= {number for number, (_, score) in before.items() if score is not None}
 
 

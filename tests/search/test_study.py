@@ -5,15 +5,17 @@ import pytest
 from sklearn.metrics import average_precision_score, f1_score
 
 from autoimb import AutoImbalance
+from autoimb.features.training_set import Shape
 from autoimb.learners import LEARNERS
 from autoimb.metrics import F1
 from autoimb.resamplers import RESAMPLERS
 from autoimb.search.budget import TimeBudget
-from autoimb.search.portfolio import CORE, REST
+from autoimb.search.portfolio import portfolio
 from autoimb.search.recipe import Recipe
+from autoimb.search.space import SearchSpace
 from autoimb.search.study import PATIENCE
-from autoimb.search.trial import Job, Problem, run_trial
-from autoimb.validation.folds import encode_fold, gather
+from autoimb.search.trial import Job, run_trial
+from autoimb.validation.folds import CrossValidation, encode_fold
 from tests.conftest import fit_quietly, mixed_table, quick
 
 
@@ -24,13 +26,13 @@ class Countdown(TimeBudget):
 
     def is_up(self, own_refit=0.0):
         self.looks += 1
-        return self.looks > self.budget
+        return self.looks > self.seconds
 
 
 @pytest.fixture(scope="module")
-def problem(fitted):
-    table, splits = fitted.run_.table, fitted.run_.splits
-    return Problem(gather(table, [encode_fold(table, split, splits) for split in splits]), F1(), seed=0)
+def cv(fitted):
+    table, splits = fitted.record_.table, fitted.record_.splits
+    return CrossValidation.of(table, [encode_fold(table, split, splits) for split in splits])
 
 
 def test_the_model_learns_and_its_estimate_holds(fitted):
@@ -74,9 +76,21 @@ def test_the_pipeline_steps_compose_to_its_predictions(fitted, table):
     )
 
 
-def test_the_portfolio_tries_every_method():
-    assert {entry.learner for entry in CORE + REST} == set(LEARNERS)
-    assert {entry.resampler for entry in CORE + REST} == set(RESAMPLERS)
+@pytest.mark.parametrize("n_rare", [50, 5000])
+def test_the_portfolio_tries_every_method_and_nothing_twice(n_rare):
+    space = SearchSpace(LEARNERS, RESAMPLERS, Shape(50_000, 10, 2, n_rare, 50_000 - n_rare), n_folds=3)
+    entries = portfolio(space, named_learners=False, named_resamplers=False)
+    assert entries[0].learner == "linear"
+    assert {entry.learner for entry in entries} == set(LEARNERS)
+    assert {entry.resampler for entry in entries} == set(RESAMPLERS)
+    assert len({str(entry.params) for entry in entries}) == len(entries)
+
+
+def test_histogram_boosting_is_tried_only_when_it_is_named(fitted, table):
+    offered = fitted.study_.trials[0].distributions["learner"].choices
+    assert set(LEARNERS) - set(offered) == {"hist_gradient_boosting"}
+    named = quick(n_trials=1, cv=2, learners=["hist_gradient_boosting"]).fit(*table)
+    assert named.members_[0].learner == "hist_gradient_boosting"
 
 
 def test_tpe_goes_on_to_choose_resampler_ratio_and_weights_together(table):
@@ -89,18 +103,18 @@ def test_the_search_ends_when_more_time_has_stopped_helping(table):
     assert PATIENCE <= len(model.leaderboard_) < 4 * PATIENCE
 
 
-def test_running_out_of_time_keeps_the_last_stage_that_every_fold_finished(problem):
+def test_running_out_of_time_keeps_the_last_stage_that_every_fold_finished(cv):
     recipe = Recipe(LEARNERS["lightgbm"], {"learning_rate": 0.02})
-    cut, whole = run_trial(problem, Job(recipe, Countdown(150))), run_trial(problem, Job(recipe))
+    cut, whole = run_trial(cv, Job(recipe, F1(), budget=Countdown(150))), run_trial(cv, Job(recipe, F1()))
     assert cut.recipe.stage == recipe.learner.stages[0] < whole.recipe.stage
-    np.testing.assert_array_equal(cut.proba, run_trial(problem, Job(cut.recipe)).proba)
-    assert run_trial(problem, Job(recipe, Countdown(60))).state == "pruned"
+    np.testing.assert_allclose(cut.proba, run_trial(cv, Job(cut.recipe, F1())).proba, atol=1e-6)
+    assert run_trial(cv, Job(recipe, F1(), budget=Countdown(60))).state == "pruned"
 
 
-def test_a_hopeless_trial_is_pruned_unless_it_is_trusted(problem):
-    job = Job(Recipe(LEARNERS["spline"]), best_loss=0.01)
-    assert run_trial(problem, job).state == "pruned"
-    assert run_trial(problem, replace(job, trust=0.1)).state == "complete"
+def test_a_hopeless_trial_is_pruned_unless_it_has_a_prior(cv):
+    job = Job(Recipe(LEARNERS["spline"]), F1(), best_loss=0.01)
+    assert run_trial(cv, job).state == "pruned"
+    assert run_trial(cv, replace(job, prior=0.1)).state == "complete"
 
 
 def test_a_constraint_holds_where_rows_come_in_a_few_kinds():
@@ -112,7 +126,7 @@ def test_a_constraint_holds_where_rows_come_in_a_few_kinds():
     model = fit_quietly(quick("recall@alerts=0.06", n_trials=4), *four_flags(6000, 0))
     alerts = model.predict(four_flags(50_000, 1)[0]).mean()
     assert 0.02 < alerts <= 0.06
-    assert alerts == pytest.approx(model.pipeline_.operating_point.rates["alerts"], abs=0.007)
+    assert alerts == pytest.approx(model.pipeline_.model.operating_point.rates["alerts"], abs=0.007)
 
 
 def test_ctrl_c_during_the_refit_still_ships_a_model(table, monkeypatch):

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from autoimb.utils.arrays import log, softmax
-from autoimb.validation.calibration import fit_calibrator, shift_prior
+from autoimb.utils.arrays import log, shift_prior, softmax
+from autoimb.validation.calibration import fit_calibrator
 from tests.conftest import mixed_table, quick
 from tests.predictions import random_predictions
 
@@ -64,5 +64,5 @@ def test_rebalancing_inflates_neither_probabilities_nor_alerts(options):
     X, _ = mixed_table(20_000, seed=1, share=0.06)
     assert model.predict_risk(X).mean() == pytest.approx(0.06, rel=0.15)
     assert np.mean(model.predict(X) == "fraud") == pytest.approx(
-        model.pipeline_.operating_point.rates["alerts"], rel=0.2
+        model.pipeline_.model.operating_point.rates["alerts"], rel=0.2
     )

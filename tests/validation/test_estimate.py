@@ -4,14 +4,12 @@ import numpy as np
 import pytest
 
 from autoimb.metrics import get_metric
-from autoimb.metrics.tuning import choose_rule, decide
 from autoimb.validation.estimate import estimate
-from autoimb.validation.operating_point import baselines
 from tests.predictions import random_predictions
 
 
 def estimated(metric, sample):
-    return estimate(metric, choose_rule(metric, sample), sample, sample)
+    return estimate(metric, metric.choose_rule(sample), sample, sample)
 
 
 @pytest.mark.parametrize("name", ["f1", "average_precision", "roc_auc", "mcc", "log_loss", "cost:fp=1,fn=9"])
@@ -20,7 +18,7 @@ def test_intervals_hold_the_truth_and_are_no_wider_than_needed(name):
     found, truths = [], []
     for sample in (random_predictions(600, seed=seed) for seed in range(60)):
         found.append(estimated(metric, sample))
-        truths.append(metric.value(fresh, decide(choose_rule(metric, sample), fresh)))
+        truths.append(metric.value(fresh, metric.choose_rule(sample).apply(fresh)))
     errors = np.array([e.value for e in found]) - truths
     assert np.mean([e.low <= truth <= e.high for e, truth in zip(found, truths, strict=True)]) >= 0.9
     assert np.mean([e.high - e.low for e in found]) < 6 * errors.std()
@@ -31,7 +29,7 @@ def test_the_interval_respects_groups():
     metric, sample = get_metric("average_precision"), random_predictions(400)
     fivefold = sample.take(np.repeat(np.arange(400), 5))
     once, grouped, ungrouped = (
-        estimated(metric, s) for s in (sample, fivefold, replace(fivefold, unit=np.arange(2000)))
+        estimated(metric, s) for s in (sample, fivefold, replace(fivefold, group=np.arange(2000)))
     )
     assert grouped.high - grouped.low == pytest.approx(once.high - once.low, rel=0.2)
     assert ungrouped.high - ungrouped.low < 0.6 * (once.high - once.low)
@@ -47,10 +45,10 @@ def test_a_perfect_score_on_few_rare_rows_is_not_certain():
 @pytest.mark.parametrize("name", ["f1", "average_precision", "roc_auc", "log_loss"])
 def test_a_compact_sample_measures_like_the_whole(name):
     metric, sample = get_metric(name), random_predictions(100_000, rarity=6)
-    rule, compact = choose_rule(metric, sample), sample.compact(500)
+    rule, compact = metric.choose_rule(sample), sample.compact(500)
     assert len(compact) <= 1000
-    assert metric.value(compact, decide(rule, compact)) == pytest.approx(
-        metric.value(sample, decide(rule, sample)), abs=0.004
+    assert metric.value(compact, rule.apply(compact)) == pytest.approx(
+        metric.value(sample, rule.apply(sample)), abs=0.004
     )
 
 
@@ -65,8 +63,8 @@ def test_baselines_are_what_guessing_achieves():
         "precision@recall=0.8": share,
         "recall@precision=0.9": 0,
     }
-    assert {name: baselines(get_metric(name), sample)["no skill"] for name in expected} == pytest.approx(
+    assert {name: get_metric(name).baselines(sample)["no skill"] for name in expected} == pytest.approx(
         expected
     )
-    costs = baselines(get_metric("cost:fp=1,fn=20"), sample)
+    costs = get_metric("cost:fp=1,fn=20").baselines(sample)
     assert costs == pytest.approx({"flagging nobody": 20 * share, "flagging everybody": 1 - share})

@@ -51,7 +51,7 @@ def spy(monkeypatch, X, y, cv=None, gap=None, **arguments):
     def spying_encoder(schema, values, codes, splits):
         rows, encoded = values.numbers[:, 0].astype(int), fit_encoder(schema, values, codes, splits)
         seen.encoder.append((rows, [(rows[train], rows[valid]) for train, valid in splits]))
-        seen.tags.append(encoded.encoder.transform(schema.read(X))[:, 0])
+        seen.tags.append(encoded[0].transform(schema.read(X))[:, 0])
         return encoded
 
     class Sampler(RandomOverSampler):
@@ -89,7 +89,7 @@ def test_every_step_sees_training_rows_only_and_every_split_obeys_the_rules(monk
         groups=groups if is_grouped else None,
         timestamps=times if is_timed else None,
     )
-    splits = list(splitter.split(X, y, groups)) if splitter else model.run_.splits
+    splits = list(splitter.split(X, y, groups)) if splitter else model.record_.splits
     training_sets = sorted([list(range(N_ROWS)), *(train.tolist() for train, _ in splits)])
     assert sorted(rows.tolist() for rows, _ in seen.encoder) == training_sets
     assert sorted(rows.tolist() for rows in seen.sampler) == training_sets
@@ -127,8 +127,8 @@ def test_scores_and_calibration_are_weighted():
     X, y, _, _ = tagged_table()
     weight = np.where(y == 1, 3.0, 1.0) * np.random.default_rng(0).uniform(0.5, 1.5, N_ROWS)
     model = quick("average_precision", n_trials=1, learners=["linear"]).fit(X, y, sample_weight=weight)
-    rows = np.concatenate([valid for _, valid in model.run_.splits])
-    expected = average_precision_score(y[rows], model.run_.trials[0].proba[1], sample_weight=weight[rows])
+    rows = np.concatenate([valid for _, valid in model.record_.splits])
+    expected = average_precision_score(y[rows], model.record_.trials[0].proba[1], sample_weight=weight[rows])
     assert model.leaderboard_["score"][0] == pytest.approx(expected, abs=1e-3)
     assert np.average(model.predict_risk(X), weights=weight) == pytest.approx(
         np.average(y, weights=weight), rel=0.1

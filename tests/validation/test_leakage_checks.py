@@ -55,7 +55,7 @@ def test_flattery_leads_the_summary_until_the_option_is_passed(make, column, opt
 @pytest.mark.parametrize("make", [events, visits])
 def test_a_date_or_an_id_that_the_model_does_not_live_on_raises_no_alarm(make, seed):
     fitted = fit_quietly(model(), *make(seed, False))
-    assert fitted.run_.table.split_candidates
+    assert fitted.record_.table.split_candidates
     assert fitted.pipeline_.card.split_leakage is None
     assert "could not be tried" not in fitted.summary()
 
