@@ -180,7 +180,7 @@ def workers(args, folder):
 
 def read(args, folder):
     """Reading a CSV of numbers and text, against `pandas.read_csv`: the best of three."""
-    from autoimb.files import read_table
+    from autoimb.cli.frames import read_table
 
     X, y = make_rows(min(args.rows, BLOCK_ROWS), seed=0)
     text = {"shop": (X.pop("x28") * 10).astype(int).map("shop {}".format), "label": np.where(y, "yes", "no")}

@@ -98,8 +98,8 @@ def test_neighbours_adapt_to_few_rare_rows(name, counts):
 
 def test_a_row_made_between_two_parents_takes_the_nearer_ones_category():
     X = np.array([[0, 1, 0], [10, 0, 1], *[[50, 1, 0]] * 40], dtype=np.float32)
-    data = Task(X, np.array([1, 1] + [0] * 40), np.ones(42))
-    made = resample(RESAMPLERS["smote"], 1.0, {}, data, [slice(1, 3)]).X[42:]
+    data = TrainingSet(X, np.array([1, 1] + [0] * 40), np.ones(42), 2, [slice(1, 3)])
+    made = resample(RESAMPLERS["smote"], 1.0, {}, data).X[42:]
     np.testing.assert_array_equal(made[:, 2], made[:, 0] > 5)
 
 

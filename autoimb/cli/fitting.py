@@ -60,7 +60,7 @@ def fit(
     """Search for the best model of a table, and save it."""
     from autoimb.cli import reading, results
     from autoimb.estimator import AutoImbalance
-    from autoimb.files import Dialect
+    from autoimb.io import Dialect
     from autoimb.model.file import check_model_path
     from autoimb.options import read_options
     from autoimb.utils.atomic import check_output

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.data.cells import factorize, is_present
+from autoimb.cli.frames import read_batches, read_table
 from autoimb.data.frames import column_names, find_column, match_names
-from autoimb.data.labels import MOST_SPELLINGS
-from autoimb.data.notation import is_number
-from autoimb.data.partitions import read_folder
+from autoimb.data.parsing.cells import factorize
+from autoimb.data.parsing.notation import is_number
+from autoimb.data.parsing.spelling import TRUTH, are_abbreviations, category_key, fold, is_present
 from autoimb.data.schema import Schema
-from autoimb.data.spelling import TRUTH, are_abbreviations, category_key, fold
 from autoimb.errors import AutoImbWarning, InputError
-from autoimb.files import Dialect, read_batches, read_table
+from autoimb.io import Dialect
 from autoimb.model.model import Model
 
 #: Missing among numbers, but they may well name a class.
@@ -30,7 +29,7 @@ def batches_for(
     Other columns stay as written, except costs and those named in `numbers`.
     """
     schema = model.schema
-    kinds = dict.fromkeys([*numbers, *model.operating_point.metric.columns], "number")
+    kinds = dict.fromkeys([*numbers, *model.metric.columns], "number")
     kinds |= schema.kinds if schema.named else {}
     for batch in read_batches(source, dialect, kinds, infer=not schema.named):
         looks_like_data = sum(map(is_number, set(batch.columns) - set(schema.given))) > batch.shape[1] / 2
@@ -66,9 +65,11 @@ def read_labelled(
 
 def labelled(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, str]:
     """The rows that have a label, and the target's name as the file spells it."""
+    from autoimb.data.labels import MAX_SPELLINGS  # Imports scikit-learn, which `predict` does without.
+
     name = frame.columns[find_column(target, column_names(frame.columns), "target")]
     codes, distinct = factorize(frame[name])
-    if len(distinct) > MOST_SPELLINGS:
+    if len(distinct) > MAX_SPELLINGS:
         return frame, name
     labels = _typed(distinct)
     is_labelled = np.array([label is not None for label in labels] + [False])[codes]
@@ -80,10 +81,13 @@ def labelled(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, str]:
 
 def read_labelled_folder(folder: str, target: str) -> tuple[Any, str]:
     """The same for a folder of Parquet files, which stays on disk."""
+    from autoimb.io.partitions import read_folder
+
     frame = read_folder(folder)
     name = frame.columns[find_column(target, column_names(frame.columns), "target")]
-    n_unlabelled = int(frame[name].isna().sum().compute())
-    _report_unlabelled(n_unlabelled, len(frame), name)
+    counts = frame[name].isna().value_counts().compute()
+    n_unlabelled = int(counts.get(True, 0))
+    _report_unlabelled(n_unlabelled, int(counts.sum()), name)
     return frame.dropna(subset=[name]) if n_unlabelled else frame, name
 
 

@@ -28,7 +28,7 @@ def predict(
     """Write a prediction and a probability for each row."""
     from autoimb.cli.reading import batches_for
     from autoimb.cli.results import predictions
-    from autoimb.files import Dialect, write_table
+    from autoimb.io import Dialect, write_table
     from autoimb.model.file import read_model
 
     out = out and check_output(out, [path, data])
@@ -58,7 +58,7 @@ def evaluate(
     from autoimb.analysis import evaluation
     from autoimb.cli.reading import labelled, narrowed, rows_for
     from autoimb.cli.results import print_result
-    from autoimb.files import Dialect
+    from autoimb.io import Dialect
     from autoimb.model.file import read_model
 
     model = read_model(path, trusted)
@@ -119,7 +119,7 @@ def suggest(
     from autoimb.analysis.suggest import suggest_labels
     from autoimb.cli.reading import rows_for
     from autoimb.cli.results import beside
-    from autoimb.files import Dialect, write_table
+    from autoimb.io import Dialect, write_table
     from autoimb.model.file import read_model
 
     out = out and check_output(out, [path, data])
@@ -146,7 +146,7 @@ def drift(
     from autoimb.analysis.drift import find_drift
     from autoimb.cli.reading import rows_for
     from autoimb.cli.results import print_result
-    from autoimb.files import Dialect
+    from autoimb.io import Dialect
     from autoimb.model.file import read_model
 
     model = read_model(path, trusted)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.data.cells import epoch_seconds, factorize, to_numbers
-from autoimb.data.dates import are_digit_dates, parse_dates
 from autoimb.data.frames import as_rows, column_names, find_column, is_sparse
 from autoimb.data.labels import read_labels
+from autoimb.data.parsing.cells import epoch_seconds, factorize, to_numbers
+from autoimb.data.parsing.dates import are_digit_dates, parse_dates
+from autoimb.data.parsing.spelling import category_key
 from autoimb.data.schema import Schema
-from autoimb.data.spelling import category_key
 from autoimb.errors import InputError
 from autoimb.utils.arrays import Array
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.data.cells import factorize
 from autoimb.data.frames import is_sparse
+from autoimb.data.parsing.cells import factorize
 from autoimb.utils.arrays import Array
 
 #: Fewer repeats than this are chance.

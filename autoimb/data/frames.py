@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.data.spelling import name_key
+from autoimb.data.parsing.spelling import name_key
 from autoimb.errors import InputError, unknown
 
 #: One row: its column labels, if it has any, and its cells.

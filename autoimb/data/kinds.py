@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from autoimb.data.cells import DATE_PARTS, factorize, is_duration, is_present, number_key, to_numbers
-from autoimb.data.dates import are_digit_dates, find_date_format, parse_dates
-from autoimb.data.notation import is_number, read_number
+from autoimb.data.parsing.cells import DATE_PARTS, as_text, factorize, is_duration, number_key
+from autoimb.data.parsing.dates import are_digit_dates, find_date_format, parse_dates
+from autoimb.data.parsing.notation import LONG_CODE, is_number
+from autoimb.data.parsing.numbers import find_stray, infer_numbers
+from autoimb.data.parsing.spelling import UNSPACED, are_abbreviations, category_key, is_present
 from autoimb.data.schema import Column
-from autoimb.data.spelling import UNSPACED, are_abbreviations, category_key
 from autoimb.errors import InputError
 from autoimb.utils.arrays import Array, spaced
 
@@ -27,10 +29,6 @@ TEXT_MIN_WORDS = 3
 TEXT_MIN_VALUES = 30
 #: Above this many levels, those seen once are not kept: they teach nothing, and may identify a person.
 MANY_LEVELS = 50
-#: A column with this share of numbers holds numbers, and its other cells are mistakes.
-MOSTLY = 0.9
-#: Whole numbers of this size are codes, such as card numbers, which floats would merge.
-LONG_CODE = 1e15
 #: Distinct values enough to tell a column's kind.
 GLANCE = 500
 
@@ -42,7 +40,6 @@ _ENTITY_NAME = re.compile(
     r"(?i)(account|card|client|customer|device|group|household|machine|member|patient|person|site|subject|user)"
     r"[\W_]?(no|nr|num|number|code|key|id)?"
 )
-_CODE = re.compile(r"0\d+|-?\d{16,}")
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 
 
@@ -66,6 +63,12 @@ class Kinds:
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def add(self, column: Column, reason_to_leave_out: str | None = None) -> None:
+        if reason_to_leave_out:
+            self.left_out[column.name] = reason_to_leave_out
+        else:
+            self.columns.append(column)
+
 
 def find_kinds(frame: pd.DataFrame, names: Mapping[int, str], hints: Hints) -> Kinds:
     """Judge the columns at the given positions. No label is looked at."""
@@ -77,22 +80,22 @@ def find_kinds(frame: pd.DataFrame, names: Mapping[int, str], hints: Hints) -> K
     block = frame.take(numeric, axis=1).to_numpy(dtype=np.float64, na_value=np.nan)
     numbers = dict(zip(numeric, np.asfortranarray(block).T, strict=True))
     for at, name in names.items():
-        if dtypes[at].kind == "c":
+        dtype, is_categorical = dtypes[at], name in hints.categorical
+        if dtype.kind == "c":
             raise InputError(f"Complex data not supported: split column {name!r} into two real columns.")
-        if (
-            hints.date_format
-            and name not in hints.categorical
-            and are_digit_dates(frame.iloc[:, at], hints.date_format)
-        ):
-            found = _date(frame.iloc[:, at], name, hints.date_format, hints)
-        elif at in numbers and not (dtypes[at].kind in "iu" and (np.abs(numbers[at]) >= LONG_CODE).any()):
-            found = _number(numbers[at], name, hints, _precision(dtypes[at]))
+        if hints.date_format and not is_categorical and are_digit_dates(frame.iloc[:, at], hints.date_format):
+            _add_date(kinds, frame.iloc[:, at], name, hints.date_format, hints)
+            continue
+        values, is_integer = numbers.get(at), dtype.kind in "iu"
+        if dtype.kind in "OU" and dtype != "category" and not is_categorical:
+            parsed = infer_numbers(as_text(frame.iloc[:, at]), name)
+            if parsed is not None:
+                values, is_integer = np.asarray(parsed, np.float64), parsed.type == pa.int64()
+        if values is None or (is_integer and (np.abs(values) >= LONG_CODE).any()):
+            _add_by_cells(kinds, frame.iloc[:, at], name, hints)
         else:
-            found = _other(frame.iloc[:, at], name, hints, kinds)
-        if isinstance(found, Column):
-            kinds.columns.append(found)
-        else:
-            kinds.left_out[name] = found
+            column = Column(name, "number", precision=_precision(dtype))
+            kinds.add(column, _reason_against_number(values, name, hints))
     return kinds
 
 
@@ -107,9 +110,9 @@ def _precision(dtype: Any) -> str | None:
     return f"float{8 * dtype.itemsize}" if is_narrow else None
 
 
-def _number(values: Array, name: str, hints: Hints, precision: str | None = None) -> Column | str:
+def _reason_against_number(values: Array, name: str, hints: Hints) -> str | None:
     if name in hints.needed:
-        return Column(name, "number", precision=precision)
+        return None
     present = values[~np.isnan(values)]
     if not len(present):
         return "empty"
@@ -127,84 +130,76 @@ def _number(values: Array, name: str, hints: Hints, precision: str | None = None
             return ROW_ID
         if is_named_id and n_distinct >= ID_MIN_VALUES:
             return REPEATING_ID
-    return Column(name, "number", precision=precision)
+    return None
 
 
-def _other(cells: pd.Series, name: str, hints: Hints, kinds: Kinds) -> Column | str:
-    """Judge a column by what its cells hold, so that it is the same in Python and in a CSV."""
+def _add_by_cells(kinds: Kinds, cells: pd.Series, name: str, hints: Hints) -> None:
+    """Judge a column that is not numbers by its distinct cells, so it is the same in Python and in a CSV."""
     if cells.dtype.kind == "M" and name not in hints.categorical:
-        return _date(cells, name, None, hints)
+        _add_date(kinds, cells, name, None, hints)
+        return
     codes, distinct = factorize(cells)
     keys = [category_key(cell) for cell in distinct]
-    if not any(keys):
-        return "empty"
-    if len(set(keys)) == 1 and codes.min() == 0 and name not in hints.needed:
-        return "constant"
     present = [cell for cell, key in zip(distinct, keys, strict=True) if is_present(key)]
-    if present and name not in hints.categorical:
-        found = _quantity(cells, present, name, hints, kinds) or _text_or_id(present, codes, name)
-        if found:
-            return found
-    return _category(codes, distinct, keys, name, kinds)
+    sample = present[spaced(len(present), GLANCE)]
+    if not any(keys):
+        kinds.left_out[name] = "empty"
+    elif len(set(keys)) == 1 and codes.min() == 0 and name not in hints.needed:
+        kinds.left_out[name] = "constant"
+    elif not present or name in hints.categorical:
+        kinds.add(_category(codes, distinct, keys, name, kinds))
+    elif all(isinstance(cell, datetime.date | np.datetime64) for cell in sample):
+        _add_date(kinds, cells, name, None, hints)
+    elif all(map(is_duration, sample)) and all(map(is_duration, present)):
+        kinds.add(Column(name, "duration"), "the timestamps" if name == hints.timestamps else None)
+    else:
+        texts = pd.Series(list(map(str, present)), dtype=object)
+        if cells.dtype != "category":
+            _report_stray(kinds, texts, name)
+        if date_format := find_date_format(texts, name, hints.date_format):
+            _add_date(kinds, cells, name, date_format, hints)
+        elif _is_free_text(sample, len(present), len(codes)):
+            kinds.add(Column(name, "text"))
+        elif len(present) >= max(ID_MIN_ROWS, 0.98 * np.count_nonzero(codes >= 0)):
+            kinds.left_out[name] = ROW_ID
+        elif _ID_NAME.search(name) and len(present) >= ID_MIN_VALUES:
+            kinds.left_out[name] = REPEATING_ID
+        else:
+            kinds.add(_category(codes, distinct, keys, name, kinds))
 
 
-def _quantity(
-    cells: pd.Series, present: list[object], name: str, hints: Hints, kinds: Kinds
-) -> Column | str | None:
-    """Dates, durations or numbers, if that is what the distinct cells are."""
-    looked_at = present[spaced(len(present), GLANCE)]
-    if all(isinstance(cell, datetime.date | np.datetime64) for cell in looked_at):
-        return _date(cells, name, None, hints)
-    if all(map(is_duration, looked_at)) and all(map(is_duration, present)):
-        return "the timestamps" if name == hints.timestamps else Column(name, "duration")
-    if cells.dtype != "category" and _holds_numbers(present, name, kinds):
-        return _number(to_numbers(cells, name), name, hints)
-    date_format = find_date_format(pd.Series(list(map(str, present)), dtype=object), name, hints.date_format)
-    return _date(cells, name, date_format, hints) if date_format else None
+def _is_free_text(sample: list[object], n_distinct: int, n_rows: int) -> bool:
+    n_words = np.mean([len(_WORD.findall(str(cell))) for cell in sample])
+    return bool(n_words >= TEXT_MIN_WORDS) and n_distinct >= min(TEXT_MIN_VALUES, 0.9 * n_rows)
 
 
-def _text_or_id(present: list[object], codes: Array, name: str) -> Column | str | None:
-    n_words = np.mean([len(_WORD.findall(str(cell))) for cell in present[spaced(len(present), GLANCE)]])
-    if n_words >= TEXT_MIN_WORDS and len(present) >= min(TEXT_MIN_VALUES, 0.9 * len(codes)):
-        return Column(name, "text")
-    if len(present) >= max(ID_MIN_ROWS, 0.98 * np.count_nonzero(codes >= 0)):
-        return ROW_ID
-    return REPEATING_ID if _ID_NAME.search(name) and len(present) >= ID_MIN_VALUES else None
-
-
-def _holds_numbers(present: list[object], name: str, kinds: Kinds) -> bool:
-    """Whether every cell is a quantity. Many numbers beside a few other cells are a mistake."""
-    looked_at = present[spaced(len(present), GLANCE)]
-    if sum(is_number(category_key(cell)) for cell in looked_at) < MOSTLY * len(looked_at):
-        return False
-    if any(_CODE.fullmatch(str(cell).strip()) for cell in present):
-        return False
-    numbers = [read_number(category_key(cell), ".") for cell in present]
-    strays = [str(cell)[:40] for cell, number in zip(present, numbers, strict=True) if number is None]
-    if not strays:
-        return len({number.unit for number in numbers if number} - {""}) <= 1
-    stray = next((text for text in strays if not is_number(text)), None)
-    problem = (
-        f"Column {name!r} holds numbers, but also {stray!r}. Correct or empty such cells"
-        if stray
-        else f"Column {name!r} has decimal commas, as in {strays[0]!r}. Read it with decimal=','"
-    )
+def _report_stray(kinds: Kinds, distinct: pd.Series, name: str) -> None:
+    """Many numbers beside a few other cells are a mistake: an error, or a note if they suit a category."""
+    stray = find_stray(as_text(distinct))
+    if stray is None:
+        return
+    if is_number(stray.text):
+        problem = f"Column {name!r} has decimal commas, as in {stray.text[:40]!r}. Read it with decimal=','"
+    else:
+        problem = f"Column {name!r} holds numbers, but also {stray.text[:40]!r}. Correct or empty such cells"
     message = f"{problem}; or, if the numbers are codes, name the column in categorical (--categorical)."
-    if len(present) >= ID_MIN_VALUES:
+    if len(distinct) >= ID_MIN_VALUES:
         raise InputError(message)
     kinds.notes.append(f"{message} It is used as a category.")
-    return False
 
 
-def _date(cells: pd.Series, name: str, date_format: str | None, hints: Hints) -> Column | str:
+def _add_date(kinds: Kinds, cells: pd.Series, name: str, date_format: str | None, hints: Hints) -> None:
     dates = parse_dates(cells, name, date_format)
     if dates.isna().all():
-        return "empty"
-    if dates.min() == dates.max() and dates.notna().all():
-        return "constant"
-    # A table in the order of a date is a log of events, and new rows will lie beyond all of its dates.
-    is_log = name == hints.timestamps or dates.is_monotonic_increasing or dates.is_monotonic_decreasing
-    return Column(name, "date", parts=DATE_PARTS[1:] if is_log else DATE_PARTS, date_format=date_format)
+        kinds.left_out[name] = "empty"
+    elif dates.min() == dates.max() and dates.notna().all():
+        kinds.left_out[name] = "constant"
+    else:
+        # A table in the order of a date is a log of events, and new rows will lie beyond all of its dates.
+        is_log = name == hints.timestamps or dates.is_monotonic_increasing or dates.is_monotonic_decreasing
+        kinds.add(
+            Column(name, "date", parts=DATE_PARTS[1:] if is_log else DATE_PARTS, date_format=date_format)
+        )
 
 
 def _category(codes: Array, distinct: list[object], keys: list[str], name: str, kinds: Kinds) -> Column:

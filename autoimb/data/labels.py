@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.data.cells import factorize
-from autoimb.data.spelling import category_key
+from autoimb.data.parsing.cells import factorize
+from autoimb.data.parsing.spelling import category_key
 from autoimb.errors import InputError, listing, unknown
 from autoimb.utils.arrays import Array
 
 MAX_CLASSES = 100
 #: A target with more spellings than this is over the limit, whatever their case and spacing.
-MOST_SPELLINGS = 100 * MAX_CLASSES
+MAX_SPELLINGS = 100 * MAX_CLASSES
 #: Beyond this many classes, fewer than two rows for each mark a quantity or an id.
 FEW_CLASSES = 10
 #: 0/1 and boolean labels nearer to balance than this have 1 or True as their rare class.
@@ -52,8 +52,8 @@ def read_labels(y: Any) -> tuple[Array, Array]:
             "Unknown label type: continuous. The target holds fractions, so it is a quantity and not a "
             "class. Pass a column of classes, such as whether the quantity is above a limit."
         )
-    keys = [category_key(label) for label in distinct[:MOST_SPELLINGS]]
-    if len(set(keys)) > MAX_CLASSES or len(distinct) > MOST_SPELLINGS:
+    keys = [category_key(label) for label in distinct[:MAX_SPELLINGS]]
+    if len(set(keys)) > MAX_CLASSES or len(distinct) > MAX_SPELLINGS:
         raise InputError(
             f"The target has {len(distinct):,} different values, and the limit is {MAX_CLASSES} classes. "
             "If it is an id or a quantity, choose another target; else merge the smallest classes."
@@ -86,7 +86,7 @@ def _factorize_labels(y: Any) -> tuple[Array, list[Any]]:
     if not len(y):
         raise InputError("There are no rows: found 0 sample(s). Pass a table with labelled rows.")
     positions, distinct = factorize(y)
-    blank = [code for code, label in enumerate(distinct[:MOST_SPELLINGS]) if not category_key(label)]
+    blank = [code for code, label in enumerate(distinct[:MAX_SPELLINGS]) if not category_key(label)]
     unlabelled = np.flatnonzero(np.isin(positions, [-1, *blank]))
     if len(unlabelled):
         raise InputError(

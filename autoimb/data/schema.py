@@ -9,7 +9,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-from autoimb.data.cells import (
+from autoimb.data.frames import Record, as_records, as_rows, column_names, is_sparse, match_names
+from autoimb.data.parsing.cells import (
     date_parts,
     epoch_seconds,
     factorize,
@@ -19,9 +20,8 @@ from autoimb.data.cells import (
     to_numbers,
     to_seconds,
 )
-from autoimb.data.dates import date_seconds_of, parse_dates
-from autoimb.data.frames import Record, as_records, as_rows, column_names, is_sparse, match_names
-from autoimb.data.spelling import MAYBE_MISSING, category_key
+from autoimb.data.parsing.dates import date_seconds_of, parse_dates
+from autoimb.data.parsing.spelling import MAYBE_MISSING, category_key
 from autoimb.data.values import Values
 from autoimb.errors import InputError, listing
 from autoimb.utils.arrays import Array
@@ -200,7 +200,7 @@ class Schema:
         return Values(numbers.T, codes, terms)
 
     def _read_sparse(self, rows: Any) -> Values:
-        from autoimb.data.terms import as_float32_csr
+        from autoimb.data.parsing.terms import as_float32_csr
 
         self._names_by_position(rows.shape[1])
         if not is_sparse(rows):
@@ -274,6 +274,6 @@ def _fill(out: Array, column: Column, frame: pd.DataFrame, position: int) -> Non
 
 
 def _hash_terms(cells: Sequence[object]) -> Any:
-    from autoimb.data.terms import hash_terms
+    from autoimb.data.parsing.terms import hash_terms
 
     return hash_terms(cells)

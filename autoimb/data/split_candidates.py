@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from autoimb.data.cells import factorize
 from autoimb.data.frames import column_names
 from autoimb.data.kinds import REPEATING_ID, may_recur
+from autoimb.data.parsing.cells import factorize
 from autoimb.data.schema import Schema
 from autoimb.utils.arrays import Array
 from autoimb.utils.statistics import design_effect

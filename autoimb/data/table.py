@@ -11,8 +11,8 @@ from autoimb.data.duplicates import RowKey, find_duplicates
 from autoimb.data.frames import find_column, is_sparse, natural_order
 from autoimb.data.kinds import ROW_ID, Hints, Kinds, find_kinds
 from autoimb.data.labels import MAX_CLASSES, Labels, find_rare
+from autoimb.data.parsing.spelling import name_key
 from autoimb.data.schema import Schema
-from autoimb.data.spelling import name_key
 from autoimb.data.split_candidates import SplitCandidate, find_split_candidates
 from autoimb.data.subsampling import keep_shares, row_limit, subsample
 from autoimb.data.values import Values

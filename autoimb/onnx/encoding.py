@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from autoimb.data.cells import SECONDS_PER_DAY, date_parts
+from autoimb.data.parsing.cells import SECONDS_PER_DAY, date_parts
+from autoimb.data.parsing.spelling import MAYBE_MISSING, MISSING
 from autoimb.data.schema import Column
-from autoimb.data.spelling import MAYBE_MISSING, MISSING
 from autoimb.features.categories import CategoryEncoder
 from autoimb.features.encoder import Encoder
 from autoimb.features.numbers import NumberEncoder

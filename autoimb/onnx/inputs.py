@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.data.cells import to_numbers
 from autoimb.data.frames import column_names, find_column, match_names
+from autoimb.data.parsing.cells import to_numbers
+from autoimb.data.parsing.spelling import category_key
 from autoimb.data.schema import Column, Schema
-from autoimb.data.spelling import category_key
 from autoimb.errors import InputError, listing
 from autoimb.model.model import Model
 from autoimb.utils.arrays import Array

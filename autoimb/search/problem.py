@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from autoimb.data.arguments import FitArguments, read_arguments
-from autoimb.data.partitions import is_partitioned, subsample_partitions
 from autoimb.data.profile import DataProfile
 from autoimb.data.table import Table
 from autoimb.errors import InputError
 from autoimb.features.encoder import Encoder
 from autoimb.features.training_set import TrainingSet
+from autoimb.io.partitions import is_partitioned, subsample_partitions
 from autoimb.options import Options
 from autoimb.search.workers import connect
 from autoimb.utils.arrays import Split

@@ -178,7 +178,7 @@ def test_a_mistake_gets_a_message_and_status_2_before_any_training(run, monkeypa
 
 
 def test_predict_writes_a_row_for_each_row(run, table, model, monkeypatch):
-    monkeypatch.setattr("autoimb.files.blocks._BYTES_PER_COLUMN", 1000)
+    monkeypatch.setattr("autoimb.io.delimited._CHARACTERS_PER_COLUMN", 1000)
     found = run("predict m.joblib - --keep city,label", stdin=Path("train.csv").read_bytes()).frame
     assert list(found) == ["city", "label", "prediction", "probability"]
     assert found["label"].tolist() == table[1].tolist()
@@ -236,6 +236,15 @@ def test_a_cost_that_is_no_feature_is_read_with_the_decimal_mark_of_the_file(run
     run(f"{FIT} --metric cost:fp=5,fn=loss --drop loss")
     found = run("predict model.joblib train.csv").frame
     assert found["prediction"].tolist() == load("model.joblib").predict(X).tolist()
+
+
+def test_predict_accepts_the_percentages_that_fit_accepts(run, table):
+    X = table[0].assign(discount=["0", "5%", "12.5%", "0"] * 200)
+    X.assign(label=table[1]).to_csv("train.csv", index=False)
+    assert run(f"{FIT} --json").json["columns"]["discount"] == "number"
+    result = run("predict model.joblib train.csv")
+    assert result.err == ""
+    np.testing.assert_array_equal(result.frame["probability"], load("model.joblib").predict_risk(X))
 
 
 def test_a_row_with_every_cell_empty_is_still_scored(run, model):

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from autoimb import AutoImbWarning, InputError
 from autoimb.data.arguments import read_arguments
-from autoimb.data.cells import to_seconds
+from autoimb.data.parsing.cells import to_seconds
 from autoimb.data.table import ReadOptions, read_table
 from tests.columns import EVERY_KIND, GRADE, table_of_every_kind
 from tests.conftest import fit_quietly, quick

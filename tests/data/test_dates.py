@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autoimb.data.dates import find_date_format, parse_dates
+from autoimb.data.parsing.dates import find_date_format, parse_dates
 from autoimb.errors import InputError
 
 EVE = datetime(2024, 12, 31)

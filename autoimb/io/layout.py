@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from autoimb.errors import InputError
-from autoimb.files.header import Row, count_known, find_header, unique_names
+from autoimb.io.header import Row, count_known, find_header, header_names
 
 #: For a file of one column, whose commas are part of its values.
 NO_SEPARATOR = "\x1f"
@@ -65,10 +65,15 @@ def _layout(lines: list[str], separator: str, known: Collection[str]) -> Layout 
     position = find_header(rows, known)
     header, body = rows[position], rows[position + 1 :]
     width = _width(header, body)
-    names = unique_names([*header, *[""] * width][:width])
-    return Layout(
-        separator, names, list(by_line)[position], position > 0, [r for r in body if len(r) == width]
-    )
+    names = header_names(header[at] if at < len(header) else "" for at in range(width))
+    header_line, sample = list(by_line)[position], [row for row in body if len(row) == width]
+    return Layout(separator, names, header_line, position > 0, sample)
+
+
+def is_padded(lines: list[str], separator: str) -> bool:
+    """Whether spaces follow the separators, as in `1, "a, b"`."""
+    as_written = csv.reader(lines, delimiter=separator)
+    return list(as_written) != list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
 
 
 def _width(header: Row, body: list[Row]) -> int:
@@ -86,10 +91,11 @@ def _choose(layouts: list[Layout], name: str, known: Collection[str]) -> Layout:
         plausible = width > 1 and (bool(layout.sample) or not layout.has_title)
         return count_known(layout.names, known), plausible, len(layout.sample), width
 
-    best, *others = sorted(layouts, key=merit, reverse=True)
-    if others and len(best.names) > 1 and merit(others[0]) == merit(best):
+    best = max(layouts, key=merit)
+    tied = [layout.separator for layout in layouts if merit(layout) == merit(best)]
+    if len(tied) > 1 and len(best.names) > 1:
         raise InputError(
-            f"The columns of {name} may be separated by {best.separator!r} or by {others[0].separator!r}. "
+            f"The columns of {name} may be separated by {tied[0]!r} or by {tied[1]!r}. "
             "Say which with --separator."
         )
     return best

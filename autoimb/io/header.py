@@ -1,14 +1,17 @@
 """Finding the row of column names among a file's first rows."""
 
 import warnings
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from autoimb.data.notation import is_number
-from autoimb.data.spelling import name_key
+from autoimb.data.frames import column_names
+from autoimb.data.parsing.notation import is_number
+from autoimb.data.parsing.spelling import name_key
 from autoimb.errors import AutoImbWarning
 
 Row = Sequence[str]
+
+#: The first rows of a file, from which its header, separator and decimal mark are found.
+SAMPLE_ROWS = 200
 
 
 def find_header(rows: Sequence[Row], known: Collection[str]) -> int:
@@ -23,20 +26,13 @@ def count_known(row: Row, known: Collection[str]) -> int:
     return len(set(map(name_key, known)).intersection(map(name_key, row))) if known else 0
 
 
-def unique_names(header: Iterable[str]) -> list[str]:
-    """The names, with empty and repeated ones filled in as `pandas.read_csv` does."""
+def header_names(header: Iterable[str]) -> list[str]:
+    """The names, with empty ones filled in and repeats numbered as `pandas.read_csv` does."""
     written = [name.strip() for name in header]
-    names = [name or f"Unnamed: {position}" for position, name in enumerate(written)]
-    taken = set(names)
-    seen: Counter[str] = Counter()
-    for position in sorted(range(len(names)), key=lambda position: not written[position]):
-        name = names[position]
-        while seen[name] and names[position] in taken:
-            names[position] = f"{name}.{seen[name]}"
-            seen[name] += 1
-        seen[name] = seen[name] or 1
-        taken.add(names[position])
-    return names
+    # Written names come first, so that a column called "Unnamed: 0" keeps its name beside an empty one.
+    order = sorted(range(len(written)), key=lambda position: not written[position])
+    names = column_names(written[position] or f"Unnamed: {position}" for position in order)
+    return [name for _, name in sorted(zip(order, names, strict=True))]
 
 
 def warn_of_title(source_name: str, place: str) -> None:

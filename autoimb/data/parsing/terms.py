@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import murmurhash3_32
 
-from autoimb.data.spelling import UNSPACED, category_key
+from autoimb.data.parsing.spelling import UNSPACED, category_key
 
 N_BUCKETS = 2**16
 _TERM = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]{{2,}}")

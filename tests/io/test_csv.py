@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -12,8 +13,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from autoimb.cli.frames import read_batches, read_table
 from autoimb.errors import AutoImbWarning, InputError
-from autoimb.files import Dialect, blocks, cells, read_batches, read_table
+from autoimb.io import Dialect, delimited
 
 CLEAN = """amount,age,zip,country,city
 1234.5,30,01067,NA,Zürich
@@ -52,8 +54,7 @@ def read(save):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(blocks, "_BYTES_PER_COLUMN", 40)
-    monkeypatch.setattr(cells, "BATCH_CELLS", 20)
+    monkeypatch.setattr(delimited, "_CHARACTERS_PER_COLUMN", 40)
 
 
 def zipped(**members):
@@ -145,6 +146,8 @@ def test_one_column_keeps_its_gaps_and_its_commas(read):
         (["1", "NA", "null", "-", "#DIV/0!"], [1, None, None, None, None]),
         (["$1,200.50", "-$3", "($4)", "5"], [1200.5, -3, -4, 5]),
         (["12.5%", "3 %"], [12.5, 3]),
+        (["0", "5%", "0.0"], [0, 5, 0]),
+        (["true", "FALSE"], [1, 0]),
         (["\u22121.5", "2-", "1\u202f000", "1'000", "1,00,000"], [-1.5, -2, 1000, 1000, 100000]),
         (["9007199254740993", "1"], [9007199254740993, 1]),
     ],
@@ -158,10 +161,8 @@ def test_spellings_of_numbers(read, written, expected):
     [
         ["1"] * 20 + ["007"],
         ["NA", "NA"],
-        ["true", "false"],
         ["2024-01-31"],
         ["$5", "€5"],
-        ["5%", "0.05"],
         ["1.2.3"],
         ["0x1F"],
         ["9007199254740993", "NA"],
@@ -316,7 +317,7 @@ def test_what_pandas_writes_is_read_back_exactly_in_any_batches(save, rows, sepa
     frame = pd.DataFrame([(0.5, 0, "w"), *rows], columns=["real", "whole", "words"])
     text = frame.to_csv(sep=separator, decimal="," if separator == ";" else ".", index=False)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blocks, "_BYTES_PER_COLUMN", 30)
+        patch.setattr(delimited, "_CHARACTERS_PER_COLUMN", 30)
         assert values(read_table(save(text.encode(encoding)))) == values(frame)
 
 
@@ -329,3 +330,40 @@ def test_any_text_gives_a_table_or_a_clear_error(save, text, kinds):
     except InputError:
         return
     assert len(frame) == sum(map(len, read_batches(save(text), kinds=kinds)))
+
+
+def test_a_cell_that_names_a_charset_does_not_change_the_encoding(read):
+    assert read("a,b\ncharset=windows-1252,Zürich\n")["b"] == ["Zürich"]
+
+
+def test_an_index_saved_twice_is_named_as_pandas_does(read):
+    assert list(read(",Unnamed: 0,a\n1,2,3\n")) == ["Unnamed: 0.1", "Unnamed: 0", "a"]
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_spaces_before_quotes_are_dropped_only_outside_cells(read):
+    rows = '1, "said, ""no"", twice", ""\n' * 50
+    assert read("a, b, c\n" + rows) == {"a": [1] * 50, "b": ['said, "no", twice'] * 50, "c": [None] * 50}
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_one_column_keeps_a_gap_that_is_longer_than_a_batch(read):
+    assert read("a\n1\n" + "\n" * 300 + "2\n" + "\n" * 300) == {"a": [1, *[None] * 300, 2]}
+
+
+QUOTED = st.text('a,"\n ', max_size=6).map(lambda text: '"' + text.replace('"', '""') + '"')
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(QUOTED | st.sampled_from(["x", '5" nail', 'a "b" c']), min_size=1, max_size=12),
+    st.sampled_from([",", ", "]),
+    st.integers(1, 8),
+)
+def test_blocks_are_never_cut_within_a_cell(save, written, separator, size):
+    text = "".join(f"{cell}{separator}w{separator}{cell}{separator}w\n" for cell in ["x", *written])
+    expected = [row[2].strip() or None for row in csv.reader(io.StringIO(text), skipinitialspace=True)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "_CHARACTERS_PER_COLUMN", size)
+        batches = read_batches(save("a,b,c,d\n" + text), Dialect(separator=","))
+        assert values(pd.concat(batches))["c"] == expected

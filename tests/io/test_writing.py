@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from autoimb.cli.frames import read_table
 from autoimb.errors import InputError
-from autoimb.files import read_table, write_table
+from autoimb.io import write_table
 
 FRAME = pd.DataFrame({"label": ["a", 'say "b", twice', None], "p": [0.1, 1 / 3, None], "n": [-1, 2, 3]})
 

@@ -3,46 +3,40 @@
 import warnings
 from collections.abc import Collection
 
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from autoimb.data.notation import find_decimal, is_number
+from autoimb.data.parsing.notation import LONG_CODE, find_decimal, is_number
+from autoimb.data.parsing.strings import TEXT
 from autoimb.errors import AutoImbWarning, InputError
-from autoimb.files.cells import batches_of
-from autoimb.files.dialect import Dialect
-from autoimb.files.grid import Grid
-from autoimb.files.header import find_header, unique_names, warn_of_title
-from autoimb.files.source import Source
-
-_SAMPLE_ROWS = 200
-#: Excel holds every number as a float, and keeps 15 digits.
-_LARGEST_WHOLE = 1e15
+from autoimb.io.dialect import Dialect
+from autoimb.io.header import SAMPLE_ROWS, find_header, header_names, warn_of_title
+from autoimb.io.source import Source
+from autoimb.io.table import RawTable
 
 
-def excel_grid(source: Source, dialect: Dialect, known: Collection[str]) -> Grid:
+def excel_table(source: Source, dialect: Dialect, known: Collection[str]) -> RawTable:
     """One sheet, as text: one column may mix typed cells with numbers and dates keyed in as text."""
     sheet = _main_sheet(source)
-    decimal = dialect.decimal or _decimal_of_text_cells(sheet[:_SAMPLE_ROWS]) or "."
+    decimal = dialect.decimal or _decimal_of_text_cells(sheet[:SAMPLE_ROWS]) or "."
     rows = {number: [_text(cell, decimal) for cell in row] for number, row in enumerate(sheet, 1)}
     filled = [number for number, row in rows.items() if any(row)]
     if not filled:
         raise InputError(
             f"There is nothing in {source.name}. It needs a row of column names, and then the rows."
         )
-    position = find_header([rows[number] for number in filled[:_SAMPLE_ROWS]], known)
+    position = find_header([rows[number] for number in filled[:SAMPLE_ROWS]], known)
     header = filled[position]
     if position:
         warn_of_title(source.name, f"row {header}")
     margin = min(
         next(index for index, cell in enumerate(rows[number]) if cell) for number in filled[position:]
     )
-    names = unique_names(rows[header][margin:])
+    names = header_names(rows[header][margin:])
     body = filled[position + 1 :] if len(names) > 1 else range(header + 1, filled[-1] + 1)
-    return Grid(
-        names,
-        batches=lambda: batches_of((rows[number][margin:] for number in body), names),
-        place=lambda row: f"row {body[row]} of {source.name}",
-        usual_decimal=decimal,
-    )
+    columns = [[rows[number][margin + at] or None for number in body] for at in range(len(names))]
+    batch = pa.record_batch([pa.array(cells, TEXT) for cells in columns], names)
+    return RawTable(names, lambda: iter([batch]), lambda row: f"row {body[row]} of {source.name}", decimal)
 
 
 def _main_sheet(source: Source) -> list[list[object]]:
@@ -78,8 +72,5 @@ def _decimal_of_text_cells(rows: list[list[object]]) -> str | None:
 def _text(cell: object, decimal: str) -> str:
     if not isinstance(cell, float):
         return str(cell).strip()
-    return (
-        str(int(cell))
-        if cell.is_integer() and abs(cell) < _LARGEST_WHOLE
-        else repr(cell).replace(".", decimal)
-    )
+    is_whole = cell.is_integer() and abs(cell) < LONG_CODE  # Excel holds every number as a float.
+    return str(int(cell)) if is_whole else repr(cell).replace(".", decimal)

@@ -11,7 +11,7 @@ import pandas as pd
 MISSING = frozenset({"", "n/a", "#n/a", "nan", "<na>", "null", "nat", "?", "\\n"})
 #: Missing among numbers and dates. Among categories they can be real: NA is Namibia, "none" an answer.
 MAYBE_MISSING = frozenset({"na", "n.a.", "none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"})
-MAYBE_MISSING |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+MAYBE_MISSING |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "-nan", "+nan"}
 #: Folded spellings of the two truth values, and the numbers that they count as.
 TRUTH = {"true": "1", "false": "0"}
 #: Thai, Japanese and Chinese are written without spaces, so each character is a term.
@@ -41,6 +41,11 @@ def category_key(value: object) -> str:
     if text.endswith(".") and text[-3:-1].isalpha():
         text = text[:-1]
     return "" if text in MISSING else TRUTH.get(text, text)
+
+
+def is_present(key: str) -> bool:
+    """Whether a cell with this `category_key` has a value, in a column of numbers or dates."""
+    return bool(key) and key not in MAYBE_MISSING
 
 
 def are_abbreviations(values: Iterable[object]) -> bool:

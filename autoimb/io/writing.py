@@ -1,8 +1,11 @@
 """A stream of frames as one file."""
 
 import bz2
+import csv
 import gzip
+import io
 import lzma
+import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
@@ -13,11 +16,11 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
+from autoimb.data.parsing.notation import is_number
+from autoimb.data.parsing.strings import TEXT
 from autoimb.errors import InputError
-from autoimb.files.cells import TEXT
-from autoimb.files.lines import header_line, row_lines
 from autoimb.utils.atomic import atomic_write
 
 #: zlib's own default: nearly as small as Python's 9, and several times faster.
@@ -29,6 +32,11 @@ _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
 }
 #: CSV under one of these names would look like a damaged file.
 _READ_ONLY = (".xlsx", ".xls", ".ods", ".zip", ".zst")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+#: A quick, generous test for the cells that `_harmless` might change.
+_SUSPECT = r"^[\s\pZ]*[=+\-@]|[\x00-\x1f\x7f-\x9f]"
+_PLAIN_NEGATIVE = r"^-\d+(\.\d+)?$"
 
 
 def write_table(batches: Iterable[pd.DataFrame], path: Path | None) -> int:
@@ -51,15 +59,48 @@ def write_table(batches: Iterable[pd.DataFrame], path: Path | None) -> int:
 def _write_text(tables: Iterable[pa.Table], file: BinaryIO, separator: str) -> int:
     rows = 0
     for number, table in enumerate(tables):
+        text = io.StringIO()
+        # Not Arrow's writer, which quotes every string.
+        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
         if number == 0:
-            file.write(header_line(table.column_names, separator))
-        file.writelines(row_lines(batch, separator) for batch in table.to_batches())
+            writer.writerow(map(_harmless, table.column_names))
+        columns = [_cells(values.combine_chunks()).to_numpy(zero_copy_only=False) for values in table.columns]
+        writer.writerows(zip(*columns, strict=True))
+        file.write(text.getvalue().encode())
         rows += len(table)
     file.flush()
     return rows
 
 
+def _cells(values: pa.Array) -> pa.Array:
+    """A column as harmless text."""
+    if pa.types.is_dictionary(values.type):
+        return _cells(values.dictionary).take(values.indices)
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        return values.cast(TEXT)
+    if pa.types.is_boolean(values.type):
+        return pc.if_else(values, "True", "False")
+    if pa.types.is_timestamp(values.type):
+        return pc.replace_substring_regex(values.cast(TEXT), r"\.0+($|[-+Z])", r"\1")
+    if values.type not in (pa.string(), TEXT):
+        values = pa.array([None if value is None else str(value) for value in values.to_pylist()], TEXT)
+    is_suspect = pc.and_not(
+        pc.match_substring_regex(values, _SUSPECT), pc.match_substring_regex(values, _PLAIN_NEGATIVE)
+    ).fill_null(False)
+    mended = [_harmless(text) for text in values.filter(is_suspect).to_pylist()]
+    return pc.replace_with_mask(values, is_suspect, pa.array(mended, values.type)) if mended else values
+
+
+def _harmless(text: str) -> str:
+    """The text in a form that a spreadsheet does not run as a formula, and that cannot steer a terminal."""
+    if _FORMULA.match(text) and not is_number(text):
+        text = f"'{text}"
+    return _CONTROL.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
+
+
 def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> int:
+    import pyarrow.parquet as pq
+
     tables = iter(tables)
     first = next(tables, pa.table({}))
     rows = 0

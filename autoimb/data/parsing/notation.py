@@ -5,12 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from autoimb.data.spelling import MAYBE_MISSING, MISSING
+from autoimb.data.parsing.spelling import MAYBE_MISSING, MISSING, category_key, is_present
 
 ABSENT = MISSING | MAYBE_MISSING
+#: Whole numbers of this size are codes, such as card numbers, which floats would merge.
+LONG_CODE = 1e15
+#: The two forms of a code, as patterns that Python and Arrow both read.
+LONG_DIGITS = r"^-?[0-9]{16,}$"
+LEADING_ZERO = r"^0[0-9]+$"
 
 _UNIT = r"[$\u20ac\u00a3\u00a5\u20b9\u20a9\u20bd\u20ba%]"
-_CODE = re.compile(r"0\d")
 _INFINITY = re.compile(r"([-+]?)(?:inf|infinity|\u221e)", re.IGNORECASE)
 #: Full-width characters, the typographic minus and apostrophe, and no-break and thin spaces.
 _TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
@@ -45,6 +49,19 @@ class Number(NamedTuple):
     unit: str = ""
 
 
+NO_VALUE = Number("nan")
+
+
+def read_cell(text: str | None, decimal: str) -> Number | None:
+    """What a cell is in a column of numbers: a number, NO_VALUE, or None if it does not belong there."""
+    if text is None:
+        return NO_VALUE
+    if number := read_number(text, decimal):
+        return number
+    key = category_key(text)  # Folds spacing and Unicode forms, and makes true and false 1 and 0.
+    return read_number(key, decimal) if is_present(key) else NO_VALUE
+
+
 def read_number(text: str, decimal: str) -> Number | None:
     """The number that the text spells under this decimal mark, if it spells one."""
     text = text if text.isascii() else text.translate(_TO_ASCII)
@@ -64,11 +81,6 @@ def read_number(text: str, decimal: str) -> Number | None:
 def is_number(text: str, decimal: str | None = None) -> bool:
     """Whether the text is a number under this decimal mark, or under either if it is None."""
     return any(read_number(text, mark) for mark in decimal or _GRAMMARS)
-
-
-def is_code(text: str) -> bool:
-    """Whether the text has a leading zero, which reading it as a number would lose."""
-    return _CODE.match(text) is not None
 
 
 def present(cells: Iterable[str | None]) -> list[str]:
@@ -94,4 +106,5 @@ def _needed_mark(cells: list[str]) -> str | None:
     if not any("." in cell or "," in cell for cell in cells):
         return None
     marks = [mark for mark in _GRAMMARS if all(read_number(cell, mark) for cell in cells)]
-    return marks[0] if len(marks) == 1 and not any(map(is_code, cells)) else None
+    has_codes = any(re.match(r"0\d", cell) for cell in cells)  # As 01.10 may be a day and a month.
+    return marks[0] if len(marks) == 1 and not has_codes else None

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from autoimb.data.notation import ABSENT
+from autoimb.data.parsing.notation import ABSENT
 from autoimb.errors import InputError
 
 ISO = "ISO8601"

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -7,9 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from autoimb.data.dates import parse_dates
+from autoimb.cli.frames import read_batches, read_table
+from autoimb.cli.reading import read_labelled_folder
+from autoimb.data.parsing.dates import parse_dates
 from autoimb.errors import AutoImbWarning, InputError
-from autoimb.files import Dialect, parquet, read_batches, read_table
+from autoimb.io import Dialect, parquet
+from autoimb.io.partitions import read_folder
 
 
 def workbook(path, *sheets):
@@ -37,7 +42,7 @@ def test_excel_gives_what_its_csv_would(tmp_path):
     assert frame["n"].dtype == "int64"
     assert frame["x"].fillna(-1).tolist() == [1.234, -1]
     assert frame["zip"].tolist() == ["01067", "10115"]
-    assert frame["ok"].tolist() == ["True", "False"]
+    assert frame["ok"].tolist() == [1, 0]
     assert parse_dates(frame["when"], "when").tolist() == [datetime(2024, 1, 2, 3, 4), datetime(2024, 5, 6)]
 
 
@@ -99,7 +104,10 @@ def test_a_folder_is_read_in_order_with_its_partitions(tmp_path):
         (tmp_path / f"year={year}").mkdir(exist_ok=True)
         pq.write_table(pa.table({"x": [value]}), tmp_path / f"year={year}" / f"part.{part}.parquet")
     (tmp_path / "_SUCCESS").touch()
-    assert read_table(tmp_path).fillna(-1).to_dict("list") == {"x": [1, 2.5, -1], "year": [2023, 2023, 2024]}
+    assert read_table(tmp_path).fillna({"x": -1}).to_dict("list") == {
+        "x": [1, 2.5, -1],
+        "year": [2023, 2023, 2024],
+    }
 
 
 def test_a_folder_of_other_things_is_refused(tmp_path):
@@ -108,3 +116,71 @@ def test_a_folder_of_other_things_is_refused(tmp_path):
     (tmp_path / "table.csv").write_text("a,b\n1,2\n3,4\n")
     with pytest.raises(InputError, match="nothing but Parquet"):
         read_table(tmp_path)
+
+
+def test_a_single_file_gets_no_columns_from_its_path(tmp_path):
+    (tmp_path / "run=7").mkdir()
+    pq.write_table(pa.table({"x": [1]}), tmp_path / "run=7" / "table.parquet")
+    assert list(read_table(tmp_path / "run=7" / "table.parquet")) == ["x"]
+    assert list(read_table(tmp_path / "run=7")) == ["x"]
+
+
+def test_int96_dates_do_not_overflow(tmp_path):
+    days = [datetime(9999, 12, 31), datetime(1500, 1, 1)]
+    pq.write_table(pa.table({"day": days}), tmp_path / "spark.parquet", use_deprecated_int96_timestamps=True)
+    assert read_table(tmp_path / "spark.parquet")["day"].tolist() == days
+
+
+def test_fit_and_predict_see_the_same_rows_and_columns_in_a_folder(tmp_path, monkeypatch):
+    pytest.importorskip("dask.dataframe")
+    monkeypatch.setattr(parquet, "PART_BYTES", 1)
+    for shop in (1, 2):
+        (tmp_path / f"shop={shop}").mkdir()
+    first = pd.DataFrame({"x": [1, 2]}, index=pd.Index(["a", "b"], name="key"))
+    first.to_parquet(tmp_path / "shop=1" / "part.parquet", row_group_size=1)
+    second = pa.table({"x": [2.5, 3], "key": ["c", "d"], "id": [2**60 + 1, None]})
+    pq.write_table(second, tmp_path / "shop=2" / "000000_0")
+    folder = read_folder(tmp_path)
+    assert folder.npartitions == 3
+    for frame in (folder.compute(), read_table(tmp_path)):
+        assert frame.drop(columns="id").to_dict("list") == {
+            "x": [1, 2, 2.5, 3],
+            "key": ["a", "b", "c", "d"],
+            "shop": [1, 1, 2, 2],
+        }
+        assert frame["id"].dropna().tolist() == [2**60 + 1]
+        assert frame["shop"].dtype == "category"
+    assert folder["shop"].compute().tolist() == [1, 1, 2, 2]
+
+
+def test_other_files_in_a_folder_are_named_in_a_warning(tmp_path):
+    pq.write_table(pa.table({"x": [1]}), tmp_path / "part.parquet")
+    (tmp_path / "README.txt").write_text("Notes")
+    with pytest.warns(AutoImbWarning, match="not 'README.txt'"):
+        assert len(read_table(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("partition_cols", [["shop"], ["label"]])
+def test_whole_number_labels_in_a_folder_stay_whole_beside_missing_ones(tmp_path, partition_cols):
+    pytest.importorskip("dask.dataframe")
+    labels = pa.array([0, 1, 1, None], pa.int8())
+    pq.write_to_dataset(
+        pa.table({"x": range(4), "shop": list("aabb"), "label": labels}), tmp_path, partition_cols
+    )
+    with pytest.warns(AutoImbWarning, match="1 of 4 rows have no label"):
+        frame, target = read_labelled_folder(tmp_path, "label")
+    assert repr(frame[target].compute().tolist()) == "[0, 1, 1]"
+
+
+def test_reading_and_writing_csv_imports_no_other_format(tmp_path):
+    (tmp_path / "in.csv").write_text("a,b\n1,x\n")
+    code = """
+import sys
+from autoimb.cli.reading import read_batches
+from autoimb.io import write_table
+
+write_table(read_batches(sys.argv[1]), None)
+assert not {"sklearn", "dask", "python_calamine", "pyarrow.dataset", "pyarrow.parquet"} & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", code, tmp_path / "in.csv"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -2,15 +2,17 @@
 
 import datetime
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from autoimb.data.notation import read_number
-from autoimb.data.spelling import MAYBE_MISSING, category_key
+from autoimb.data.parsing.notation import NO_VALUE, read_cell, read_number
+from autoimb.data.parsing.numbers import BadNumber, require_numbers, to_floats
+from autoimb.data.parsing.spelling import category_key
+from autoimb.data.parsing.strings import TEXT, stripped
 from autoimb.errors import InputError
 from autoimb.utils.arrays import Array
 
@@ -34,19 +36,33 @@ def factorize(values: Any) -> tuple[Array, list[Any]]:
     return codes, distinct.tolist()
 
 
-def is_present(key: str) -> bool:
-    """Whether a cell with this `category_key` has a value, in a column of numbers or dates."""
-    return bool(key) and key not in MAYBE_MISSING
+def as_text(values: pd.Series) -> pa.Array:
+    """The cells as a CSV file would hold them: stripped text, and null where they are missing."""
+    if pd.api.types.infer_dtype(values) == "string":
+        with suppress(UnicodeError, pa.ArrowException):  # Lone surrogates, or NaT among the strings.
+            cells = pa.array(values, from_pandas=True).cast(TEXT)
+            return stripped(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
+    codes, distinct = factorize(values)
+    texts = pa.array([_text_of(cell).encode(errors="replace") for cell in distinct], TEXT)
+    return stripped(texts).take(pa.array(codes, mask=codes < 0))
+
+
+def _text_of(cell: Any) -> str:
+    # A float32 prints too few digits to be read back as the same float64.
+    return str(float(cell) if isinstance(cell, np.floating) else cell)
 
 
 def number_of(cell: Any) -> float:
     """The cell as a number, NaN if it is missing. Raises ValueError if it is neither."""
-    if isinstance(cell, str | float | int | np.floating):
+    if isinstance(cell, float | int | np.floating):
+        return float(cell)
+    text = str(cell)
+    # A shortcut. Python also reads 1_000 and the digits of other scripts, which `read_cell` does not.
+    if text.isascii() and "_" not in text:
         with suppress(ValueError):
-            return float(cell)
-    if not is_present(key := category_key(cell)):
-        return np.nan
-    if (number := read_number(key, ".")) is None:
+            return float(text)
+    number = NO_VALUE if cell is None else read_cell(text.strip(), ".")
+    if number is None:
         raise ValueError(cell)
     return float(number.plain)
 
@@ -79,29 +95,37 @@ def _written_duration(cell: Any) -> re.Match[str] | None:
 
 
 def to_numbers(values: pd.Series, name: str) -> Array:
+    """`number_of` for a whole column."""
+    if values.dtype == object:
+        values = values.infer_objects()
     if values.dtype.kind in "biuf":
         return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
-    return _convert(values, number_of, f"Column {name!r} must hold numbers")
+    cells = as_text(values)
+    try:
+        return np.array(to_floats(require_numbers(cells, name)))
+    except BadNumber as error:
+        row = cells.index(error.text).as_py() + 1
+        raise InputError(
+            f"Column {name!r} must hold numbers, but row {row} holds {error.text[:40]!r}, {error.problem}."
+        ) from None
 
 
 def to_seconds(values: pd.Series, name: str) -> Array:
+    """`seconds_of` for a whole column."""
     if values.dtype.kind == "m":
         return np.asarray(values.astype("timedelta64[us]").to_numpy() / np.timedelta64(1, "s"))
-    return _convert(values, seconds_of, f"Column {name!r} must hold durations such as '2 days 03:00:00'")
-
-
-def _convert(values: pd.Series, convert: Callable[[Any], float], demand: str) -> Array:
     codes, distinct = factorize(values)
-    numbers = np.full(len(distinct) + 1, np.nan)
+    seconds = np.full(len(distinct) + 1, np.nan)
     for code, cell in enumerate(distinct):
         try:
-            numbers[code] = convert(cell)
+            seconds[code] = seconds_of(cell)
         except (ValueError, OverflowError):
             raise InputError(
-                f"{demand}, but row {np.argmax(codes == code) + 1} holds {str(cell)[:40]!r}. "
+                f"Column {name!r} must hold durations such as '2 days 03:00:00', but row "
+                f"{np.argmax(codes == code) + 1} holds {str(cell)[:40]!r}. "
                 "Correct that cell, or leave it empty."
             ) from None
-    return numbers[codes]
+    return seconds[codes]
 
 
 def epoch_seconds(dates: pd.Series | Array) -> Array:
