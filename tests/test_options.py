@@ -107,7 +107,9 @@ def test_a_gap_in_other_units_is_refused(gap, has_dates):
 
 
 def test_there_is_a_clock_unless_trials_alone_are_counted():
-    budgets = [options(**given).budget for given in ({}, {"n_trials": 5}, {"n_trials": 5, "time_budget": 9})]
+    budgets = [
+        options(**given).time_budget for given in ({}, {"n_trials": 5}, {"n_trials": 5, "time_budget": 9})
+    ]
     assert budgets == [60, None, 9]
 
 

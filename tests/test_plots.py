@@ -8,7 +8,7 @@ from sklearn.metrics import auc, roc_auc_score
 
 from autoimb import InputError, plots
 from tests.conftest import mixed_table, quick
-from tests.test_report import linear
+from tests.report.test_report import linear
 
 
 @pytest.fixture(scope="module")

@@ -91,7 +91,9 @@ def test_no_class_is_pushed_further_from_balance(name, counts, ratio):
 @pytest.mark.parametrize("name", [name for name in RESAMPLERS if name not in CHOOSY])
 @pytest.mark.parametrize("counts", [(40, 1), (40, 2), (40, 3), (5, 2), (40, 1, 3)])
 def test_neighbours_adapt_to_few_rare_rows(name, counts):
-    after = resample(RESAMPLERS[name], 1.0, {"neighbours": 10}, encoded(counts), [CATEGORY, FLAG])
+    after = resample(
+        RESAMPLERS[name], 1.0, {"neighbours": 10}, replace(encoded(counts), discrete_spans=[CATEGORY, FLAG])
+    )
     assert np.isfinite(after.X).all()
     assert np.bincount(after.y)[1] >= counts[1]
 

@@ -26,9 +26,6 @@ MAX_COLUMNS = 300
 #: From this many training rows, reading a booster's trees and scoring the validation rows with the kernels is
 #: quicker than asking the library. Timed on 30 columns. CatBoost's own scorer always wins.
 LIGHTGBM_FLAT_ROWS, XGBOOST_FLAT_ROWS = 2_500, 15_000
-#: Microseconds a row for each of scikit-learn's histogram trees. Each is a call of its own, which makes
-#: single rows so slow that the price is set by them.
-HISTOGRAM_TREE_COST = 0.2
 
 
 @dataclass(frozen=True)
@@ -213,7 +210,7 @@ def fit_hist_gradient_boosting(
         while n_rounds < rounds and not (n_rounds and data.should_stop()):
             n_rounds = min(rounds, n_rounds + ROUNDS[0])
             model.set_params(max_iter=n_rounds).fit(data.X, data.y, sample_weight=weight)
-        yield SklearnPredictor(model, HISTOGRAM_TREE_COST * n_rounds * data.shape.outputs)
+        yield SklearnPredictor(model)
 
 
 _SHARED_SPACE = PROJECTIONS | {"learning_rate": (0.02, 0.2, "log"), "colsample": (0.2, 1.0)}

@@ -47,6 +47,8 @@ def describe_mismatch(recorded: Mapping[str, str], ignored: Collection[str] = ()
 
 @cache
 def _installed(distribution: str) -> str:
+    if distribution == "autoimb":  # An editable installation's metadata can be stale.
+        return __version__
     try:
         return metadata.version(distribution)
     except (metadata.PackageNotFoundError, ValueError):

@@ -16,6 +16,9 @@ from autoimb.utils.threads import one_openmp_thread
 #: Microseconds a row for one multiply-add of a dense layer, and for copying one feature. Like every cost in
 #: this package, they were fitted to timings of the benchmark's models on one core.
 MULTIPLY_COST, COPY_COST = 2.7e-5, 2e-4
+#: A scikit-learn classifier's cost cannot be counted. The user asked for it by name, so it is taken to be
+#: that of a usual built-in member.
+_ESTIMATOR_COST = 0.2
 
 
 class Predictor(ABC):
@@ -144,8 +147,6 @@ class SklearnPredictor(Predictor):
     """A fitted scikit-learn classifier, kept as it is."""
 
     estimator: Any
-    #: Its `cost`, which cannot be counted. The default is about that of a small forest in scikit-learn.
-    assumed_cost: float = 2.0
 
     def scores(self, block: Block) -> Array:
         X = block.T.copy()  # It may scale in place, and other members read the same block.
@@ -160,4 +161,4 @@ class SklearnPredictor(Predictor):
 
     @property
     def cost(self) -> float:
-        return self.assumed_cost
+        return _ESTIMATOR_COST

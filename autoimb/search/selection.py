@@ -15,8 +15,8 @@ from autoimb.validation.splits import assign_folds
 #: Picks with replacement, so that weights are multiples of one over this. It and the constants below were
 #: tuned on the benchmark's tables.
 PICKS = 12
-#: The share of the Brier score that a member must save to join, and again for each microsecond a row.
-MEMBER_PRICE, MICROSECOND_PRICE = 0.0003, 0.006
+#: The share of the Brier score that a member must save to join, and again for each unit of its `slowness`.
+MEMBER_PRICE, SLOWNESS_PRICE = 0.0003, 0.03
 #: The strengths of the diversity penalty and of the portfolio's prior, each over the number of rare rows.
 DIVERSITY_PENALTY, PRIOR_STRENGTH = 2.5, 12.0
 #: The best trials of each learner that may join.
@@ -144,7 +144,7 @@ def _ensemble_selection(gram: Array, trials: Sequence[Trial], n_rare: int) -> Ar
     learners = np.array([trial.recipe.learner.name for trial in trials])
     similarity = (np.eye(len(trials)) + (learners == learners[:, None])) / 2
     quadratic = gram / max(gram.diagonal().min(), 1e-12) + similarity * DIVERSITY_PENALTY / n_rare
-    price = MEMBER_PRICE + MICROSECOND_PRICE * np.array([trial.cost for trial in trials])
+    price = MEMBER_PRICE + SLOWNESS_PRICE * np.array([trial.slowness for trial in trials])
     prior = np.array([trial.prior for trial in trials]) * PRIOR_STRENGTH / n_rare
 
     picks = np.zeros(len(trials))

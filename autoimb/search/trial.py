@@ -1,5 +1,6 @@
 """Cross-validate one recipe."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,8 +19,8 @@ from autoimb.validation.calibration import fit_calibrator, log_loss
 from autoimb.validation.folds import CrossValidation
 
 #: Early stopping: a stage must cut the log loss by this share for the next to be run, and by the second
-#: share more for each microsecond that it adds to predicting a row. Tuned on the benchmark's tables.
-MIN_GAIN, STAGE_PRICE = 0.002, 0.01
+#: share more for each unit of `slowness` that it adds. Tuned on the benchmark's tables.
+MIN_GAIN, STAGE_PRICE = 0.002, 0.05
 #: Pruning: a trial stops if so many more gains like its last would still leave it this far behind the best.
 GAINS_AHEAD, PRUNING_MARGIN = 2.0, 0.1
 
@@ -56,6 +57,11 @@ class Trial:
     @property
     def is_complete(self) -> bool:
         return self.state == "complete"
+
+    @property
+    def slowness(self) -> float:
+        """What prediction time is priced by. It is logarithmic in large costs, as on a hundred classes."""
+        return math.log1p(self.cost)
 
 
 @dataclass(frozen=True)
@@ -124,7 +130,9 @@ def _best_stage(cv: CrossValidation, job: Job, start: float) -> Trial:
         latest = replace(latest, fit_seconds=seconds, cost=predictor.cost, counts=counts)
 
         gain = (
-            1 - latest.loss / best.loss - STAGE_PRICE * (latest.cost - best.cost) if best.is_complete else 1
+            1 - latest.loss / best.loss - STAGE_PRICE * (latest.slowness - best.slowness)
+            if best.is_complete
+            else 1
         )
         if gain > MIN_GAIN / 2:
             best = latest

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
+from sklearn.naive_bayes import GaussianNB
 
-from autoimb import AutoImbalance, load
+from autoimb import AutoImbalance, Learner, load
 from autoimb.cli import main
 from tests.columns import table_of_every_kind
 from tests.conftest import fit_quietly, mixed_table, quick
@@ -169,7 +171,7 @@ def test_an_unmet_constraint_saves_the_nearest_model_with_status_3(run):
     ],
 )
 def test_a_mistake_gets_a_message_and_status_2_before_any_training(run, monkeypatch, command, message):
-    monkeypatch.delattr("autoimb.search.run.search")
+    monkeypatch.delattr("autoimb.estimator.search")
     before = files()
     status, out, err = run(command)
     assert (status, out) == (2, "")
@@ -363,3 +365,33 @@ def test_a_file_on_standard_input_is_not_replaced():
         result = in_a_new_process("predict m.joblib - --out train.csv", stdin=file)
     assert result.returncode == 2
     assert files() == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict own.joblib train.csv",
+        "evaluate own.joblib train.csv",
+        "adjust own.joblib --metric f2 --out new.joblib",
+        "suggest own.joblib train.csv",
+        "drift own.joblib train.csv",
+        "inspect own.joblib",
+    ],
+)
+def test_every_command_asks_for_trust_in_a_users_own_learner(run, table, command):
+    fit_quietly(quick(n_trials=1, learners=[Learner("own", GaussianNB())]), *table).export("own.joblib")
+    refused = run(command)
+    assert (refused.status, refused.out) == (2, "")
+    assert "--trusted" in refused.err
+    assert run(command, "--trusted").status == 0
+
+
+def test_the_number_of_threads_does_not_change_predictions(run):
+    assert run("predict m.joblib train.csv --n-jobs 1").out == run("predict m.joblib train.csv").out
+    assert "n_jobs must be" in run("predict m.joblib train.csv --n-jobs 0").err
+
+
+def test_numbers_are_packed_for_onnx_alone(run):
+    assert run("adjust m.joblib --out packed.onnx --pack-numbers").status == 0
+    assert [each.name for each in onnx.load("packed.onnx").graph.input] == ["numbers", "channel", "city"]
+    assert "is for ONNX" in run(FIT, "--pack-numbers").err

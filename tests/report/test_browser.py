@@ -6,7 +6,7 @@ from playwright.sync_api import sync_playwright
 from sklearn.metrics import confusion_matrix
 
 from tests.conftest import mixed_table
-from tests.test_report import linear
+from tests.report.test_report import linear
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")

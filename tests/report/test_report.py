@@ -149,10 +149,10 @@ def test_a_large_table_is_subsampled_and_doing_nothing_keeps_the_true_shares(mon
     assert sum(y[valid].sum() for _, valid in small.splits) == y.sum()
     remedies = try_remedies(small)
     assert remedies.is_rough
-    assert remedies.blank.y.sum() == 100
-    assert remedies.blank.shares[1] == pytest.approx(y.mean())
+    assert remedies.targets.y.sum() == 100
+    assert remedies.targets.shares[1] == pytest.approx(y.mean())
     raw = uncalibrated(remedies.trials["Nothing"])[1]
-    assert np.average(raw, weights=remedies.blank.weight) == pytest.approx(y.mean(), rel=0.15)
+    assert np.average(raw, weights=remedies.targets.weight) == pytest.approx(y.mean(), rel=0.15)
 
 
 def test_the_learning_curve_tells_a_starved_model_from_a_sated_one(known):

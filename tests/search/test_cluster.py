@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 from autoimb import InputError, Learner, SearchError
 from autoimb.search.progress import Progress
+from autoimb.validation.folds import CrossValidation
 from tests.conftest import fit_quietly, mixed_table, quick
 
 distributed = pytest.importorskip("distributed")
@@ -95,16 +96,18 @@ def test_a_cluster_gives_what_threads_give_and_says_nothing(cluster, local, capf
 
 
 @pytest.mark.parametrize("time_budget", [None, 600])
-def test_both_workers_work_on_one_copy_each_that_is_freed_afterwards(cluster, tmp_path, time_budget):
+def test_both_workers_work_on_one_copy_each_that_is_freed_afterwards(
+    cluster, tmp_path, monkeypatch, time_budget
+):
     class Traced:
-        """A metric travels with the folds, so this is unpickled wherever they arrive."""
+        """A scorer that notes where it is used, and where it is unpickled."""
 
-        def __init__(self, folder):
-            self.folder, self.__name__ = folder, "traced"
+        def __init__(self, folder, name):
+            self.folder, self.__name__ = folder, name
 
         def __setstate__(self, state):
             vars(self).update(state)
-            self.note("arrived")
+            self.note(f"{self.__name__}-arrived")
 
         def __call__(self, model, X, y):
             self.note("used")
@@ -114,10 +117,16 @@ def test_both_workers_work_on_one_copy_each_that_is_freed_afterwards(cluster, tm
             with (self.folder / f"{event}-{os.getpid()}").open("a") as file:
                 file.write(".")
 
+    def with_tracer(table, folds, make=CrossValidation.of):
+        cv = make(table, folds)
+        vars(cv)["tracer"] = Traced(tmp_path, "folds")
+        return cv
+
+    monkeypatch.setattr(CrossValidation, "of", with_tracer)
     options = {"n_trials": 8, "time_budget": time_budget, "scheduler": cluster.address, **OPTIONS}
-    fit_quietly(quick(Traced(tmp_path), **options), X, y)
+    fit_quietly(quick(Traced(tmp_path, "metric"), **options), X, y)
     for worker in cluster.workers:
-        assert (tmp_path / f"arrived-{worker.pid}").read_text() == "."
+        assert (tmp_path / f"folds-arrived-{worker.pid}").read_text() == "."
         assert (tmp_path / f"used-{worker.pid}").exists()
 
     def held(dask_worker):
