@@ -18,6 +18,8 @@ from autoimb.utils.arrays import TINY, Array
 
 #: Inputs that `affine` adds to an output between one load and one store of it.
 _UNROLL = 8
+#: Leaves that are added to a total between one load and one store of it.
+TREES_PER_PASS = 4
 #: In a smaller block, walking each row down a tree is quicker than sweeping its splits over all the rows.
 _MIN_ROWS_TO_SWEEP = 24
 _LOG_TINY = math.log(TINY)
@@ -93,8 +95,46 @@ def affine(block: Array, weights: Array, bias: Array, out: Array) -> None:
                 out[j, row] += weight * block[i, row]
 
 
+@_compiled("void(f4[:, ::1], u4[:, ::1], f8[:, ::1])")
+def _add_leaves(value: Array, leaves: Array, total: Array) -> None:
+    """total[k, row] += value[k, leaves[tree, row]] for every tree."""
+    n_rows = total.shape[1]
+    n_unrolled = len(leaves) - len(leaves) % TREES_PER_PASS
+    for k in range(len(value)):
+        for first in range(0, n_unrolled, TREES_PER_PASS):
+            for row in range(n_rows):
+                partial = np.float32(0)
+                for step in range(TREES_PER_PASS):
+                    partial += value[k, leaves[first + step, row]]
+                total[k, row] += partial
+        for tree in range(n_unrolled, len(leaves)):
+            for row in range(n_rows):
+                total[k, row] += value[k, leaves[tree, row]]
+
+
+@_compiled("void(f4[:, ::1], u4[::1], f4[::1], u4[::1], u4[:, ::1], u4[:, ::1], u4)")
+def _walk(
+    block: Array, feature: Array, threshold: Array, left: Array, nodes: Array, pairs: Array, n_pairs: int
+) -> None:
+    """Move some (tree, row) `pairs` of `nodes` down to their leaves.
+
+    All take a step before any takes the next, so that their memory loads overlap.
+    """
+    while n_pairs:
+        n_left = np.uint32(0)
+        for position in range(n_pairs):
+            tree, row = pairs[0, position], pairs[1, position]
+            node = nodes[tree, row]
+            node = np.uint32(left[node] + np.uint32(block[feature[node], row] > threshold[node]))
+            nodes[tree, row] = node
+            pairs[0, n_left], pairs[1, n_left] = tree, row
+            n_left += np.uint32(left[node] != node)
+        n_pairs = n_left
+
+
 @_compiled(
-    "void(f4[:, ::1], u4[:, ::1], u4[::1], u4[::1], f4[::1], u4[::1], f4[:, ::1], u4[:, ::1], f8[:, ::1])"
+    "void(f4[:, ::1], u4[:, :, ::1], u4[:, ::1], u4[::1], f4[::1], u4[::1], f4[:, ::1], "
+    "u4[:, ::1], u4[:, ::1], f8[:, ::1])"
 )
 def add_trees(
     block: Array,
@@ -104,79 +144,67 @@ def add_trees(
     threshold: Array,
     left: Array,
     value: Array,
-    scratch: Array,
+    nodes: Array,
+    pairs: Array,
     total: Array,
 ) -> None:
     """Add to `total` the leaf that each row reaches in each tree. `Trees` describes the arrays.
 
-    A row of `trees` holds a tree's root, its first output, the range of its splits in `swept`, and whether
-    those are all of its splits. They are swept first: each is tested on every row at once, with SIMD and no
-    branch, and moves the rows that are at its node. Rows that are not yet at a leaf then walk on, a level at
-    a time. Few rows walk from the root, down many trees together, so that their memory loads overlap.
+    A tree's busy splits are swept: each is tested on every row at once, with SIMD and no branch. All rows
+    start where going left at every swept split leads, and a split moves those that should have gone right.
+    Rows that are not at a leaf after that walk on. In a small block, they walk from the root.
 
-    The three rows of `scratch` hold each (tree, row) pair's node, and the pairs and rows still walking.
+    `nodes` and `pairs` are scratch space for as many trees at a time as `nodes` has rows.
     """
     n_rows = block.shape[1]
-    one = np.uint32(1)
-    group_size = scratch.shape[1] // n_rows
-    for first in range(0, len(trees), group_size):
-        end = min(first + group_size, len(trees))
-        n_walking = np.uint32(0)
-        for tree in range(first, end):
-            offset = np.uint32((tree - first) * n_rows)
-            root = trees[tree, 0]
-            for row in range(np.uint32(n_rows)):
-                scratch[0, offset + row] = root
-            if n_rows >= _MIN_ROWS_TO_SWEEP:
-                for position in range(trees[tree, 2], trees[tree, 3]):
-                    split = swept[position]
-                    column, cut, child = feature[split], threshold[split], left[split]
-                    for row in range(np.uint32(n_rows)):
-                        node = scratch[0, offset + row]
-                        moved = np.uint32(child + one) if block[column, row] > cut else child
-                        scratch[0, offset + row] = moved if node == split else node
-                if trees[tree, 4]:
-                    continue
-            for row in range(np.uint32(n_rows)):
-                node = scratch[0, offset + row]
-                scratch[1, n_walking], scratch[2, n_walking] = offset + row, row
-                n_walking += np.uint32(left[node] != node)
-
-        while n_walking:
-            n_left = np.uint32(0)
-            for position in range(n_walking):
-                pair, its_row = scratch[1, position], scratch[2, position]
-                node = scratch[0, pair]
-                node = np.uint32(left[node] + np.uint32(block[feature[node], its_row] > threshold[node]))
-                scratch[0, pair] = node
-                scratch[1, n_left], scratch[2, n_left] = pair, its_row
-                n_left += np.uint32(left[node] != node)
-            n_walking = n_left
-
-        for tree in range(first, end):
-            offset = np.uint32((tree - first) * n_rows)
-            for k in range(np.uint32(len(value))):
-                output = trees[tree, 1] + k
-                for row in range(np.uint32(n_rows)):
-                    total[output, row] += value[k, scratch[0, offset + row]]
+    may_sweep = n_rows >= _MIN_ROWS_TO_SWEEP
+    for turn in range(len(trees)):
+        for first in range(0, trees.shape[1], len(nodes)):
+            n_trees = min(len(nodes), trees.shape[1] - first)
+            n_pairs = np.uint32(0)
+            for slot in range(n_trees):
+                tree = first + slot
+                start = trees[turn, tree, 1] if may_sweep else trees[turn, tree, 0]
+                for row in range(n_rows):
+                    nodes[slot, row] = start
+                if may_sweep:
+                    for position in range(trees[turn, tree, 2], trees[turn, tree, 3]):
+                        split, if_left, if_right = swept[position, 0], swept[position, 1], swept[position, 2]
+                        column, cut = feature[split], threshold[split]
+                        for row in range(n_rows):
+                            node = nodes[slot, row]
+                            goes_right = (node == if_left) & (block[column, row] > cut)
+                            nodes[slot, row] = if_right if goes_right else node
+                    if trees[turn, tree, 4]:
+                        continue
+                for row in range(n_rows):
+                    node = nodes[slot, row]
+                    pairs[0, n_pairs], pairs[1, n_pairs] = slot, row
+                    n_pairs += np.uint32(left[node] != node)
+            _walk(block, feature, threshold, left, nodes, pairs, n_pairs)
+            _add_leaves(value, nodes[:n_trees], total[turn * len(value) :])
 
 
-@_compiled("void(f4[:, ::1], u4[:, ::1], f4[:, ::1], f4[:, :, ::1], u4[:, ::1], f8[:, ::1])")
+@_compiled("void(f4[:, ::1], u4[:, ::1], f4[:, ::1], f4[:, ::1], u4[:, ::1], f8[:, ::1])")
 def add_oblivious_trees(
-    block: Array, feature: Array, threshold: Array, value: Array, scratch: Array, total: Array
+    block: Array, feature: Array, threshold: Array, value: Array, leaves: Array, total: Array
 ) -> None:
-    """Add to `total` the leaf that each row reaches in each tree. `ObliviousTrees` describes the arrays."""
-    n_rows = block.shape[1]
-    for tree in range(len(feature)):
-        for row in range(n_rows):
-            scratch[0, row] = 0
-        for level in range(feature.shape[1]):
-            column, cut, bit = feature[tree, level], threshold[tree, level], np.uint32(1 << level)
+    """Add to `total` the leaf that each row reaches in each tree. `ObliviousTrees` describes the arrays.
+
+    `value` has every tree's leaves end to end. `leaves` is scratch space, with a row for each tree at a time.
+    """
+    n_rows, n_levels = block.shape[1], feature.shape[1]
+    for first in range(0, len(feature), len(leaves)):
+        n_trees = min(len(leaves), len(feature) - first)
+        for slot in range(n_trees):
+            tree = first + slot
             for row in range(n_rows):
-                scratch[0, row] |= bit if block[column, row] > cut else np.uint32(0)
-        for k in range(len(total)):
-            for row in range(n_rows):
-                total[k, row] += value[tree, k, scratch[0, row]]
+                leaves[slot, row] = tree << n_levels
+            for level in range(n_levels):
+                column, cut, bit = feature[tree, level], threshold[tree, level], np.uint32(1 << level)
+                for row in range(n_rows):
+                    leaves[slot, row] |= bit if block[column, row] > cut else np.uint32(0)
+        _add_leaves(value, leaves[:n_trees], total)
 
 
 @_compiled("void(f8[:, ::1], b1, f8, f8[::1], f8, f8[:, ::1])")

@@ -14,7 +14,7 @@ from autoimb.utils.arrays import Array
 
 #: Microseconds a row: to sweep one split, to walk one step, to look for rows still walking in one tree, and
 #: to add one leaf value.
-_SWEEP_COST, _STEP_COST, _LOOK_COST, _LEAF_COST = 3.6e-5, 1.5e-3, 5e-4, 3e-4
+_SWEEP_COST, _STEP_COST, _LOOK_COST, _LEAF_COST = 2.8e-5, 1.5e-3, 5e-4, 2.5e-4
 #: A tree is swept whole if that takes at most this many splits more. The search for rows that are still
 #: walking costs about as much.
 _FEW_SPLITS = 32
@@ -121,12 +121,16 @@ class Trees(Predictor):
         """The first output that each tree adds to."""
         return np.arange(len(self.roots)) * len(self.value) % len(self.bias)
 
+    @property
+    def _n_turns(self) -> int:
+        """The trees that it takes to fill every output once."""
+        return len(self.bias) // len(self.value)
+
     def scores(self, block: Block) -> Array:
         n_features, arrays = self._kernel_arrays
         total = _starting_total(block, n_features, self.bias)
-        n_rows = block.shape[1]
-        scratch = empty_block(3, n_rows * max(1, _WALKING_PAIRS // n_rows), np.uint32)
-        kernels.add_trees(block, *arrays, scratch, total)
+        nodes = _scratch_nodes(block)
+        kernels.add_trees(block, *arrays, nodes, np.empty((2, nodes.size), np.uint32), total)
         return total
 
     @cached_property
@@ -144,11 +148,19 @@ class Trees(Predictor):
         is_swept, is_whole = self._sweep
         swept = np.flatnonzero(is_swept)
         ranges = np.searchsorted(swept, np.append(self.roots, len(self.left)))
-        trees = np.column_stack([self.roots, self.first_outputs, ranges[:-1], ranges[1:], is_whole])
+        # Where a row ends up from each node, if it goes left at every swept split.
+        leftmost = np.where(is_swept, self.left, np.arange(len(self.left)))
+        while (leftmost != leftmost[leftmost]).any():
+            leftmost = leftmost[leftmost]
+        # A tree: its root, where a sweep starts, the range of its swept splits, and whether it has no other.
+        trees = np.column_stack([self.roots, leftmost[self.roots], ranges[:-1], ranges[1:], is_whole])
+        by_turn = trees.reshape(-1, self._n_turns, trees.shape[1]).swapaxes(0, 1)
+        # A swept split: its node, and where its left and its right child lead.
+        splits = np.column_stack([swept, leftmost[swept], leftmost[self.left[swept] + 1]])
         feature = kernel_array(self.feature, np.uint32)
         return int(feature.max()) + 1, (
-            kernel_array(trees, np.uint32),
-            kernel_array(swept, np.uint32),
+            kernel_array(by_turn, np.uint32),
+            kernel_array(splits, np.uint32),
             feature,
             kernel_array(self.threshold, np.float32),
             kernel_array(self.left, np.uint32),
@@ -166,6 +178,7 @@ class Trees(Predictor):
             and self.roots.max() < len(nodes)
             and ((left == nodes) | ((left > nodes) & (left + 1 < len(nodes)))).all()
             and len(self.bias) % len(self.value) == 0
+            and len(self.roots) % self._n_turns == 0
         )
         if not is_sound:
             raise ValueError("the trees' arrays do not fit together")
@@ -199,7 +212,7 @@ class ObliviousTrees(Predictor):
     def scores(self, block: Block) -> Array:
         n_features, arrays = self._kernel_arrays
         total = _starting_total(block, n_features, self.bias)
-        kernels.add_oblivious_trees(block, *arrays, empty_block(1, block.shape[1], np.uint32), total)
+        kernels.add_oblivious_trees(block, *arrays, _scratch_nodes(block), total)
         return total
 
     @cached_property
@@ -209,7 +222,8 @@ class ObliviousTrees(Predictor):
         if shapes != (self.feature.shape, (n_trees, len(self.bias), 2**n_levels)):
             raise ValueError("the trees' arrays do not fit together")
         feature = kernel_array(self.feature, np.uint32)
-        arrays = feature, kernel_array(self.threshold, np.float32), kernel_array(self.value, np.float32)
+        value = self.value.swapaxes(0, 1).reshape(len(self.bias), -1)
+        arrays = feature, kernel_array(self.threshold, np.float32), kernel_array(value, np.float32)
         return int(feature.max(initial=0)) + 1, arrays
 
     def as_trees(self) -> Trees:
@@ -249,6 +263,13 @@ def _starting_total(block: Block, n_features: int, bias: Array) -> Array:
     if len(block) < n_features:
         raise ValueError("a tree splits on a feature that the rows lack")
     return bias[:, None].repeat(block.shape[1], axis=1)
+
+
+def _scratch_nodes(block: Block) -> Array:
+    """Room for each row's node in whole passes of trees, so that sums round alike in any block."""
+    n_rows = block.shape[1]
+    n_passes = max(1, _WALKING_PAIRS // (n_rows * kernels.TREES_PER_PASS))
+    return empty_block(n_passes * kernels.TREES_PER_PASS, n_rows, np.uint32)
 
 
 def _float32_below(thresholds: Array) -> Array:
