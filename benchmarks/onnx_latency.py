@@ -19,9 +19,10 @@ from autoimb.onnx.check import open_session
 CHECKED_ROWS, TIMED_ROWS = 20_000, 500
 
 
-def measure(pipeline: FittedPipeline, X: pd.DataFrame) -> tuple[float, int, float]:
+def measure(pipeline: FittedPipeline, X: pd.DataFrame, packed: bool) -> tuple[float, int, float]:
     """The largest difference in a probability, the decisions that differ, and a row's median microseconds."""
-    session, inputs = open_session(to_onnx(pipeline)), to_inputs(pipeline, X)
+    session = open_session(to_onnx(pipeline, pack_numbers=packed))
+    inputs = to_inputs(pipeline, X, pack_numbers=packed)
     predictions, proba = session.run(None, inputs)
     expected, expected_proba = pipeline.predict_both(X)
     # Different rows, so that they take different paths through the trees.
@@ -42,19 +43,23 @@ def main() -> None:
     if not paths:
         parser.error(f"there is no .parquet table in {arguments.folder}")
 
-    print("| Table | Columns | Members | Largest difference | Other decisions | One row, µs |")
-    print("|---|---|---|---|---|---|")
+    print("| Table | Columns | Members | Largest difference | Other decisions | One row, µs | Packed, µs |")
+    print("|---|---|---|---|---|---|---|")
     latencies = []
     for path in paths:
         X = pd.read_parquet(path)
         y = X.pop("target")
         with warnings.catch_warnings(action="ignore", category=AutoImbWarning):
             pipeline = AutoImbalance(time_budget=arguments.time_budget, verbose=0).fit(X, y).pipeline_
-        gap, n_differ, latency = measure(pipeline, X.sample(min(len(X), CHECKED_ROWS), random_state=0))
-        latencies.append(latency)
-        cells = path.stem, X.shape[1], len(pipeline.members_), f"{gap:.1e}", n_differ, f"{latency:.0f}"
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
-    print(f"\nMedian over {len(paths)} tables: {statistics.median(latencies):.0f} µs")
+        rows = X.sample(min(len(X), CHECKED_ROWS), random_state=0)
+        gaps, n_differ, times = zip(
+            *(measure(pipeline, rows, packed) for packed in (False, True)), strict=True
+        )
+        latencies.append(times)
+        cells = path.stem, X.shape[1], len(pipeline.members_), f"{max(gaps):.1e}", max(n_differ)
+        print("|", " | ".join([*map(str, cells), *(f"{time:.0f}" for time in times)]), "|", flush=True)
+    by_column, packed = np.median(latencies, axis=0)
+    print(f"\nMedian over {len(paths)} tables: {by_column:.0f} µs, and {packed:.0f} µs packed")
 
 
 if __name__ == "__main__":

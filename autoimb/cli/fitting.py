@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from autoimb.cli import flags
+from autoimb.cli.startup import quick_imports
 from autoimb.errors import AutoImbWarning, InputError
 
 
@@ -58,12 +59,13 @@ def fit(
     as_json: flags.AsJson = False,
 ) -> None:
     """Search for the best model of a table, and save it."""
-    from autoimb.cli import reading, results
-    from autoimb.estimator import AutoImbalance
-    from autoimb.io import Dialect
-    from autoimb.model.file import check_model_path
-    from autoimb.options import read_options
-    from autoimb.utils.atomic import check_output
+    with quick_imports():
+        from autoimb.cli import reading, results
+        from autoimb.estimator import AutoImbalance
+        from autoimb.io import Dialect
+        from autoimb.model.file import check_model_path
+        from autoimb.options import read_options
+        from autoimb.utils.atomic import check_output
 
     model = AutoImbalance(
         metric,

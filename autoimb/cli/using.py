@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from autoimb.cli import flags
+from autoimb.cli.startup import quick_imports
 from autoimb.errors import InputError
 from autoimb.utils.atomic import check_output
 from autoimb.utils.text import labelled_lines, printable
@@ -26,10 +27,11 @@ def predict(
     date_format: flags.DateFormat = None,
 ) -> None:
     """Write a prediction and a probability for each row."""
-    from autoimb.cli.reading import batches_for
-    from autoimb.cli.results import predictions
-    from autoimb.io import Dialect, write_table
-    from autoimb.model.file import read_model
+    with quick_imports():
+        from autoimb.cli.reading import batches_for
+        from autoimb.cli.results import predictions
+        from autoimb.io import Dialect, write_table
+        from autoimb.model.file import read_model
 
     out = out and check_output(out, [path, data])
     model = read_model(path, trusted)
@@ -55,11 +57,12 @@ def evaluate(
     as_json: flags.AsJson = False,
 ) -> None:
     """Measure a model on labelled rows."""
-    from autoimb.analysis import evaluation
-    from autoimb.cli.reading import labelled, narrowed, rows_for
-    from autoimb.cli.results import print_result
-    from autoimb.io import Dialect
-    from autoimb.model.file import read_model
+    with quick_imports():
+        from autoimb.analysis import evaluation
+        from autoimb.cli.reading import labelled, narrowed, rows_for
+        from autoimb.cli.results import print_result
+        from autoimb.io import Dialect
+        from autoimb.model.file import read_model
 
     model = read_model(path, trusted)
     if not (target := target or model.card.target):
@@ -82,9 +85,10 @@ def adjust(
     as_json: flags.AsJson = False,
 ) -> None:
     """Copy a model with another decision rule, prevalence or format, without training."""
-    from autoimb.cli.results import print_saved
-    from autoimb.fitted import load
-    from autoimb.model.file import check_model_path
+    with quick_imports():
+        from autoimb.cli.results import print_saved
+        from autoimb.fitted import load
+        from autoimb.model.file import check_model_path
 
     check_model_path(out, pack_numbers, (path,))
     if metric is None and prevalence is None and out.suffix.lower() != ".onnx":
@@ -114,7 +118,8 @@ def suggest(
     date_format: flags.DateFormat = None,
 ) -> None:
     """Write the rows most worth labelling next, each with its position (from 0) in the file."""
-    import pandas as pd
+    with quick_imports():
+        import pandas as pd
 
     from autoimb.analysis.suggest import suggest_labels
     from autoimb.cli.reading import rows_for
@@ -143,11 +148,12 @@ def drift(
     as_json: flags.AsJson = False,
 ) -> None:
     """Compare recent rows with the training data."""
-    from autoimb.analysis.drift import find_drift
-    from autoimb.cli.reading import rows_for
-    from autoimb.cli.results import print_result
-    from autoimb.io import Dialect
-    from autoimb.model.file import read_model
+    with quick_imports():
+        from autoimb.analysis.drift import find_drift
+        from autoimb.cli.reading import rows_for
+        from autoimb.cli.results import print_result
+        from autoimb.io import Dialect
+        from autoimb.model.file import read_model
 
     model = read_model(path, trusted)
     result = find_drift(model, rows_for(model, data, Dialect(separator, decimal, encoding, date_format)))
@@ -156,9 +162,10 @@ def drift(
 
 def inspect(path: flags.ModelFile, trusted: flags.Trusted = False, as_json: flags.AsJson = False) -> None:
     """Show what a model is, what it reads, and what it needs to be served."""
-    from autoimb.analysis.summary import summarise
-    from autoimb.cli.results import describe, print_json
-    from autoimb.model.file import read_model
+    with quick_imports():
+        from autoimb.analysis.summary import summarise
+        from autoimb.cli.results import describe, print_json
+        from autoimb.model.file import read_model
 
     model = read_model(path, trusted)
     facts = describe(model, path)

@@ -16,7 +16,7 @@ from autoimb.validation.splits import assign_folds
 #: tuned on the benchmark's tables.
 PICKS = 12
 #: The share of the Brier score that a member must save to join, and again for each unit of its `slowness`.
-MEMBER_PRICE, SLOWNESS_PRICE = 0.0003, 0.03
+MEMBER_PRICE, SLOWNESS_PRICE = 0.0003, 0.05
 #: The strengths of the diversity penalty and of the portfolio's prior, each over the number of rare rows.
 DIVERSITY_PENALTY, PRIOR_STRENGTH = 2.5, 12.0
 #: The best trials of each learner that may join.
