@@ -1,6 +1,6 @@
 """Serve an exported model over HTTP, with the standard library alone.
 
-python examples/serve.py model.joblib [--host 127.0.0.1] [--port 8000]
+python examples/serve.py model.joblib [--trusted] [--host 127.0.0.1] [--port 8000]
 
 POST /predict takes a JSON object (one row) or a list of them, and answers with a list of as many results.
 """
@@ -70,12 +70,13 @@ class Handler(BaseHTTPRequestHandler):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model", help="a .joblib file that you trust")
+    parser.add_argument("model", help="a .joblib file")
+    parser.add_argument("--trusted", action="store_true", help="let the file run code, for a learner of your own")
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000, help="0 takes any free port")
     arguments = parser.parse_args()
     try:
-        model = autoimb.load(arguments.model)
+        model = autoimb.load(arguments.model, trusted=arguments.trusted)
         server = ThreadingHTTPServer((arguments.host, arguments.port), Handler)
     except (autoimb.InputError, OSError) as error:
         parser.error(str(error))

@@ -1,3 +1,4 @@
+import os
 import warnings
 
 import numpy as np
@@ -6,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from autoimb import AutoImbalance, AutoImbWarning
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -7,7 +7,6 @@ from tests.conftest import quick
 
 @pytest.fixture
 def tracking(tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.chdir(tmp_path)
     mlflow.set_tracking_uri(f"sqlite:///{tmp_path}/runs.db")
     yield
