@@ -71,7 +71,9 @@ class Handler(BaseHTTPRequestHandler):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", help="a .joblib file")
-    parser.add_argument("--trusted", action="store_true", help="let the file run code, for a learner of your own")
+    parser.add_argument(
+        "--trusted", action="store_true", help="let the file run code, for a learner of your own"
+    )
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000, help="0 takes any free port")
     arguments = parser.parse_args()
