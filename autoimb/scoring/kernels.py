@@ -114,7 +114,13 @@ def _add_leaves(value: Array, leaves: Array, total: Array) -> None:
 
 @_compiled("void(f4[:, ::1], u4[::1], f4[::1], u4[::1], u4[:, ::1], u4[:, ::1], u4)")
 def _walk(
-    block: Array, feature: Array, threshold: Array, left: Array, nodes: Array, pairs: Array, n_pairs: int
+    block: Array,
+    feature: Array,
+    threshold: Array,
+    left: Array,
+    nodes: Array,
+    pairs: Array,
+    n_pairs: np.uint32,
 ) -> None:
     """Move some (tree, row) `pairs` of `nodes` down to their leaves.
 
