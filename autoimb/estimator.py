@@ -27,7 +27,7 @@ from autoimb.options import read_options
 from autoimb.resamplers import Resampler
 from autoimb.search.budget import TimeBudget
 from autoimb.search.leaderboard import leaderboard
-from autoimb.search.packaging import FitRecord, calibrate, summarise_oof, write_card
+from autoimb.search.packaging import FitRecord, calibrate, drift_references, summarise_oof, write_card
 from autoimb.search.problem import encode_table, read_inputs, split_table
 from autoimb.search.quiet import quiet
 from autoimb.search.refit import refit, refit_test
@@ -193,7 +193,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         budget = TimeBudget(options.time_budget)
         arguments = read_inputs(X, y, sample_weight, groups, timestamps, options)
         with quiet():
-            table = read_table(arguments, options.reading)
+            table = read_table(arguments, options.reading, options.gap_in_units(arguments))
             splits = split_table(table, arguments, options)
             problem = encode_table(table, splits, options)
             store = search(problem, budget)
@@ -207,9 +207,9 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 calibrator,
                 table.labels,
                 find_operating_point(options.metric, oof, nested_oof),
-                summarise_oof(oof, nested_oof, problem),
+                summarise_oof(oof, nested_oof, drift_references(oof, calibrator, refitted, problem), problem),
                 problem.profile,
-                write_card(refitted, store.trials, problem, budget.is_interrupted),
+                write_card(refitted, store, problem, budget.is_interrupted),
                 self.n_jobs,
             )
         self._keep(

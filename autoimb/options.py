@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from autoimb.data.arguments import FitArguments
 from autoimb.data.labels import Labels, find_label
 from autoimb.data.table import ReadOptions
 from autoimb.errors import InputError, unknown
@@ -53,11 +54,12 @@ class Options:
     def seed(self) -> int:
         return self.reading.seed
 
-    def gap_in_units(self, has_times: bool, has_dates: bool) -> float:
+    def gap_in_units(self, arguments: FitArguments) -> float:
         """In seconds for dates, else in the timestamps' own numbers."""
         if self.gap is None:
             return 0.0
-        if not has_times:
+        has_dates = arguments.has_dates
+        if arguments.times is None:
             raise InputError("gap needs timestamps. Pass timestamps (--timestamps), or leave gap out.")
         try:
             gap, is_number = float(self.gap), not isinstance(self.gap, np.timedelta64)

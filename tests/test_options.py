@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold
 
 from autoimb import AutoImbalance, InputError, Learner, Resampler
+from autoimb.data.arguments import read_arguments
 from autoimb.options import read_options
 from autoimb.search.study import Search
 from tests.conftest import fit_quietly, quick
@@ -40,6 +41,11 @@ BAD = {
 @pytest.fixture
 def no_training(monkeypatch):
     monkeypatch.setattr(Search, "run", lambda *_: pytest.fail("The search started."))
+
+
+def timed(has_dates):
+    times = pd.date_range("2025-01-01", periods=2) if has_dates else [1, 2]
+    return read_arguments([[0], [1]], [0, 1], timestamps=times)
 
 
 def options(**given):
@@ -94,7 +100,7 @@ def test_a_users_part_that_could_only_fail_is_refused(table, part, message):
     ],
 )
 def test_a_gap_is_read_in_the_timestamps_units(gap, has_dates, expected):
-    assert options(gap=gap).gap_in_units(True, has_dates) == expected
+    assert options(gap=gap).gap_in_units(timed(has_dates)) == expected
 
 
 @pytest.mark.parametrize(
@@ -103,7 +109,7 @@ def test_a_gap_is_read_in_the_timestamps_units(gap, has_dates, expected):
 )
 def test_a_gap_in_other_units_is_refused(gap, has_dates):
     with pytest.raises(InputError, match="gap must be"):
-        options(gap=gap).gap_in_units(True, has_dates)
+        options(gap=gap).gap_in_units(timed(has_dates))
 
 
 def test_there_is_a_clock_unless_trials_alone_are_counted():

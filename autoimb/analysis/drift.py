@@ -1,13 +1,15 @@
 """How far new rows have moved from the training data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from autoimb.data.parsing.cells import SECONDS_PER_DAY
 from autoimb.data.profile import bin_shares
+from autoimb.data.schema import UNSEEN, Schema
 from autoimb.data.values import Values
 from autoimb.metrics.predictions import Predictions
 from autoimb.model.model import Model
@@ -18,8 +20,10 @@ RISK_QUANTILES = np.array([0.6, 0.85, 0.97])
 #: A column has moved if its population stability index (PSI) is above the usual 0.1, and the p-value of a
 #: chi-squared test is below this, with Bonferroni's correction.
 COLUMN_PSI, SIGNIFICANCE = 0.1, 0.001
-#: Scores and alerts are compared with the fold models', which differ a little from the final model's.
+#: Scores and alerts are compared with the fold models', whose scale is only near the final model's.
 SCORE_PSI, ALERT_FACTOR = 0.25, 1.5
+#: A date's hour and weekday are compared only in a batch that spans this many seconds: three cycles.
+MIN_SPAN = {"hour": 3 * SECONDS_PER_DAY, "weekday": 21 * SECONDS_PER_DAY}
 #: Added to each share, so that an empty bin leaves the PSI finite.
 PSI_SMOOTHING = 0.002
 
@@ -81,44 +85,106 @@ class Drift:
 
 
 def find_drift(model: Model, X: Any) -> Drift:
-    """Compare new rows, their risks and their decisions with the profile and the validation rows."""
+    """Compare new rows with the training rows' profile, and their scores with each reference.
+
+    Rows that were trained on score differently from unseen ones. Scores have moved if they are like neither.
+    """
     values = model.read_some(X)
     proba = model.proba(values)
-    oof, confusion = model.oof_summary.oof, model.operating_point.confusion
-    n_oof = oof.weight.sum() / oof.weight_per_effective_row(np.full(len(oof), True))
-    score_shift, score_p = _compare(*_risk_shares(oof, proba[oof.rare]), n_oof, len(values))
-
+    oof = model.oof_summary.oof
     usual = 1 - oof.rare if oof.is_binary else oof.shares.argmax()
-    expected = float(1 - confusion[:, usual].sum() / confusion.sum())
     rate = float(np.mean(model.decide(X, proba) != usual))
-    _, alerts_p = _compare(np.array([expected, 1 - expected]), np.array([rate, 1 - rate]), n_oof, len(values))
+
+    shifts, expected_rates, scores_moved, alerts_moved = [], [], [], []
+    for reference in model.oof_summary.references_for(model.metric):
+        sizes = reference.effective_rows(np.full(len(reference), True)), len(values)
+        shift, p_value = _compare(*_risk_shares(reference, proba[oof.rare]), *sizes)
+        shifts.append(shift)
+        scores_moved.append(shift > SCORE_PSI and p_value < SIGNIFICANCE)
+        expected = float(np.average(model.rule.apply(reference) != usual, weights=reference.weight))
+        _, p_value = _compare(np.array([expected, 1 - expected]), np.array([rate, 1 - rate]), *sizes)
+        expected_rates.append(expected)
+        alerts_moved.append(
+            max(rate, expected) > ALERT_FACTOR * min(rate, expected) and p_value < SIGNIFICANCE
+        )
     return Drift(
-        columns=_column_shifts(model, values),
-        score_shift=score_shift,
-        scores_moved=score_shift > SCORE_PSI and score_p < SIGNIFICANCE,
+        columns=_column_shifts(model, X, values),
+        score_shift=min(shifts),
+        scores_moved=all(scores_moved),
         alert_rate=rate,
-        expected_alert_rate=expected,
-        alerts_moved=max(rate, expected) > ALERT_FACTOR * min(rate, expected) and alerts_p < SIGNIFICANCE,
+        expected_alert_rate=expected_rates[0],
+        alerts_moved=all(alerts_moved) and not min(expected_rates) < rate < max(expected_rates),
     )
 
 
-def _column_shifts(model: Model, values: Values) -> pd.DataFrame:
+def _column_shifts(model: Model, X: Any, values: Values) -> pd.DataFrame:
     schema, profile = model.schema, model.profile
-    categories = [(column.name, "") for column in schema.by_kind["category"]]
-    texts = [(name, "") for name in schema.sparse_names]
-    sources = [*schema.number_sources, *texts, *categories, *texts, *categories]  # As `histograms` has them.
-    tests = pd.DataFrame(
-        [
-            _compare(before, after, profile.n_rows, len(values))
-            for before, after in profile.histograms(values)
-        ],
-        index=pd.Index([name for name, _ in sources], name="column"),
-        columns=["shift", "p"],
-    )
-    tests["moved"] = (tests["shift"] > COLUMN_PSI) & (tests.pop("p") < SIGNIFICANCE / len(tests))
-    # New rows are always later, so a date's position in time is not compared.
-    columns = tests[[part != "time" for _, part in sources]].groupby("column").max()
+    categories, texts = [column.name for column in schema.by_kind["category"]], schema.sparse_names
+    sources = [  # As `histograms` has them.
+        *schema.number_sources,
+        *((name, "size") for name in texts),
+        *((name, "familiarity") for name in [*categories, *texts]),
+        *((name, "levels") for name in categories),
+    ]
+    spans = _date_spans(schema, X)
+    constant = _constant_columns(schema, values)
+    significance = SIGNIFICANCE / len(sources)
+    tests = []
+    for (name, part), (before, after) in zip(sources, profile.histograms(values), strict=True):
+        shift, p_value = _compare(before, after, profile.n_rows, len(values))
+        is_stuck = (
+            name in constant
+            and _chance_of_constant(before, after, part, profile.n_rows, len(values)) < significance
+        )
+        moved = is_stuck or (shift > COLUMN_PSI and p_value < significance)
+        is_comparable = _is_comparable(part, before, after, spans.get(name, np.inf))
+        tests.append((name, shift, moved) if is_comparable else (name, 0.0, False))
+    columns = pd.DataFrame(tests, columns=["column", "shift", "moved"]).groupby("column").max()
     return columns.sort_values("shift", ascending=False, kind="stable")
+
+
+def _is_comparable(part: str, before: Array, after: Array, span: float) -> bool:
+    if part == "time":  # New rows are always later.
+        return False
+    if part == "familiarity":  # Training rows know their own levels and terms, so only a fall counts.
+        return bool((after - before) @ np.arange(len(before)) < 0)
+    # One timestamp for a whole batch is a stuck clock, which the hour shows if it used to vary.
+    return span >= MIN_SPAN.get(part, 0) or (part == "hour" and span == 0)
+
+
+def _date_spans(schema: Schema, X: Any) -> dict[str, float]:
+    """The seconds from each date column's first value to its last. An empty column has no span."""
+    dates = tuple(replace(column, parts=("time",)) for column in schema.by_kind["date"])
+    if not dates:
+        return {}
+    times = pd.DataFrame(
+        replace(schema, columns=dates).read(X).numbers, columns=[each.name for each in dates]
+    )
+    return dict((times.max() - times.min()).dropna())
+
+
+def _constant_columns(schema: Schema, values: Values) -> set[str]:
+    """The numbers and categories that have the same value in every row."""
+    numbers = pd.DataFrame(values.numbers).nunique(dropna=False) == 1
+    constant = {
+        name
+        for (name, part), is_one in zip(schema.number_sources, numbers, strict=True)
+        if is_one and not part
+    }
+    levels = zip(schema.by_kind["category"], values.codes, strict=True)
+    return constant | {
+        column.name for column, codes in levels if (codes == codes[0]).all() and codes[0] != UNSEEN
+    }
+
+
+def _chance_of_constant(before: Array, after: Array, part: str, n_before: float, n_after: float) -> float:
+    """That all the rows with another value would fall among the training rows, as in Fisher's exact test."""
+    if part == "familiarity":
+        return 1.0
+    is_uncommon_level = part == "levels" and after.argmax() == len(after) - 1
+    share = min(before[after.argmax()], 0.5 if is_uncommon_level else 1.0)
+    n_others = (1 - share) * n_before
+    return float(max((n_before / (n_before + n_after)) ** n_others, share**n_after))
 
 
 def _risk_shares(oof: Predictions, risk: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from autoimb.metrics.counted import Rate
 from autoimb.metrics.counts import RATES, confusion_matrix
 from autoimb.model.model import Model
 from autoimb.utils.text import confusion_lines, labelled_lines, printable
-from autoimb.validation.estimate import Estimate, with_interval
+from autoimb.validation.estimate import Estimate, standard_error, with_interval
 
 
 class _UnknownMetricError(KeyError, ValueError):
@@ -37,7 +37,7 @@ class Evaluation(Mapping[str, Estimate]):
     baselines : dict
         The first metric without a model.
     constraint_met : bool or None
-        For a constrained metric, whether the promise held on these rows.
+        For a constrained metric, whether the promise held on these rows. None if they cannot tell.
     """
 
     metrics: dict[str, Estimate]
@@ -89,10 +89,12 @@ class Evaluation(Mapping[str, Estimate]):
         -------
         dict
             Such as `f1`, `f1_low` and `f1_high`. In a name, `@` becomes `_at_`, and other signs `_`.
+            Undefined metrics are left out.
         """
         flat: dict[str, float] = {}
         for name, estimate in self.items():
-            flat |= flat_estimate(name, estimate)
+            if not np.isnan(estimate.value):
+                flat |= flat_estimate(name, estimate)
         return flat
 
     def __repr__(self) -> str:
@@ -116,13 +118,10 @@ def evaluate(model: Model, X: Any, y: Any, weight: Any, groups: Any, first: Metr
     decisions = model.rule.apply(predictions)
     rates = RATES if predictions.is_binary else ("precision", "recall")
     metrics = [metric for metric in (first, *map(Rate, rates), *PLAIN.values()) if metric.is_measurable]
-    if len(np.unique(predictions.y)) < 2:
-        metrics = [metric for metric in metrics if not metric.needs_two_classes]
-    compact = predictions.for_bootstrap()
-    estimates = {
-        metric.name: with_interval(metric, metric.value(predictions, decisions), model.rule, compact)
-        for metric in metrics
-    }
+    estimates = {}
+    for metric in metrics:
+        value, error = metric.value(predictions, decisions), standard_error(metric, model.rule, predictions)
+        estimates[metric.name] = with_interval(metric, value, error, decisions, predictions)
     counts = confusion_matrix(predictions, decisions)
     if (counts == counts.round()).all():
         counts = counts.astype(int)

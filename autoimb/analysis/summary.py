@@ -39,6 +39,8 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     card, labels, point = model.card, model.labels, model.operating_point
     yield "Rows", _class_counts(model)
     rare_class = f"{labels.names[labels.rare]!r}, {card.counts[labels.rare] / sum(card.counts):.2%} of rows"
+    if card.weighted_share is not None:
+        rare_class += f" and {card.weighted_share:.2%} of the weight"
     if card.prevalence is not None:
         rare_class += f"; adjusted to {card.prevalence:.2%}"
     yield "Rare class", rare_class
@@ -51,13 +53,15 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     yield "Baseline", ", ".join(f"{name} {figure(value)}" for name, value in point.baselines.items())
     rule_kind = "Decision" if point.rule.threshold is None else "Threshold"
     yield rule_kind, point.rule.describe(labels.names, labels.rare)
+    for name, expected in point.expected.items():
+        yield (name if len(labels) == 2 else f"mean {name}").capitalize(), str(expected)
     if len(labels) == 2:
-        rates = [
-            f"{name} {figure(point.rates[name])}" for name in ("precision", "recall", "specificity", "alerts")
-        ]
+        yield (
+            "Validation",
+            ", ".join(f"{name} {figure(point.rates[name])}" for name in ("specificity", "alerts")),
+        )
     else:
-        rates = [f"mean {name} {figure(point.rates[name])}" for name in ("precision", "recall")]
-    yield "Validation", ", ".join(rates)
+        yield "Validation", "rows by true and predicted class"
 
 
 def _class_counts(model: Model) -> str:

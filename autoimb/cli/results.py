@@ -54,6 +54,7 @@ def describe(model: Model, path: Path) -> dict[str, Any]:
         "format": MODEL_FORMAT,
         "metric": operating_point.metric.name,
         "estimate": asdict(operating_point.estimate),
+        "expected": {name: asdict(rate) for name, rate in operating_point.expected.items()},
         "baselines": operating_point.baselines,
         "threshold": model.rule.threshold,
         "constraint_met": model.rule.met,

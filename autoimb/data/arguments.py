@@ -160,8 +160,12 @@ def _checked_amounts(numbers: Array, name: object, what: str) -> Array:
     return numbers
 
 
+def read_amounts(values: pd.Series, what: str) -> Array:
+    return _checked_amounts(to_numbers(values, str(values.name)), values.name, what)
+
+
 def read_weights(values: pd.Series) -> Array:
-    weights = _checked_amounts(to_numbers(values, str(values.name)), values.name, "weight")
+    weights = read_amounts(values, "weight")
     if not weights.any():
         raise InputError("Every sample weight is zero. Give some rows a weight above zero.")
     return weights

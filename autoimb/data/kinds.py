@@ -18,7 +18,7 @@ from autoimb.data.parsing.numbers import find_stray, infer_numbers
 from autoimb.data.parsing.spelling import UNSPACED, are_abbreviations, category_key, is_present
 from autoimb.data.schema import Column
 from autoimb.errors import InputError
-from autoimb.utils.arrays import Array, spaced
+from autoimb.utils.arrays import Array, random_rows
 
 #: With fewer rows, any column may be free of repeats by chance.
 ID_MIN_ROWS = 20
@@ -99,10 +99,13 @@ def find_kinds(frame: pd.DataFrame, names: Mapping[int, str], hints: Hints) -> K
     return kinds
 
 
-def may_recur(column: Column) -> bool:
-    """Whether a feature may name people or things that have several rows each."""
-    is_named_so = _ID_NAME.search(column.name) or _ENTITY_NAME.fullmatch(column.name)
-    return bool(is_named_so) or len(set(column.levels.values())) >= RECURRING_LEVELS
+def names_an_entity(name: str) -> bool:
+    """Whether a column is named for people or things that have several rows each."""
+    return bool(_ENTITY_NAME.fullmatch(name))
+
+
+def may_be_id(column: Column) -> bool:
+    return bool(_ID_NAME.search(column.name)) or len(set(column.levels.values())) >= RECURRING_LEVELS
 
 
 def _precision(dtype: Any) -> str | None:
@@ -141,7 +144,7 @@ def _add_by_cells(kinds: Kinds, cells: pd.Series, name: str, hints: Hints) -> No
     codes, distinct = factorize(cells)
     keys = [category_key(cell) for cell in distinct]
     present = [cell for cell, key in zip(distinct, keys, strict=True) if is_present(key)]
-    sample = present[spaced(len(present), GLANCE)]
+    sample = [present[at] for at in np.arange(len(present))[random_rows(len(present), GLANCE)]]
     if not any(keys):
         kinds.left_out[name] = "empty"
     elif len(set(keys)) == 1 and codes.min() == 0 and name not in hints.needed:

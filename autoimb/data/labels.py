@@ -104,8 +104,8 @@ def find_label(label: object, classes: Array, purpose: str) -> int:
     return known.index(category_key(label))
 
 
-def find_rare(classes: Array, counts: Array, pos_label: object) -> Labels:
-    """Check that the classes can be learnt, and name the rare one."""
+def find_rare(classes: Array, counts: Array, weights: Array, pos_label: object) -> Labels:
+    """Check that the classes can be learnt, and name the rare one, given each one's rows and weight."""
     if np.count_nonzero(counts) < 2:
         raise InputError(
             f"The target has one class only, {listing(classes[counts > 0])}. Pass rows of two or more."
@@ -123,6 +123,8 @@ def find_rare(classes: Array, counts: Array, pos_label: object) -> Labels:
     if pos_label is not None:
         return Labels(classes, find_label(pos_label, classes, "class for pos_label called"))
     is_zero_one = [category_key(label) for label in classes] == ["0", "1"]
-    if is_zero_one and counts.max() <= NEAR_BALANCE * counts.min():
+    if is_zero_one and weights.max() <= NEAR_BALANCE * weights.min():
         return Labels(classes, 1)
-    return Labels(classes, len(counts) - 1 - int(np.argmin(counts[::-1])))
+    # Weights that roughly balance the classes leave the choice to the rows.
+    sizes = np.where(weights <= NEAR_BALANCE * weights.min(), counts, np.inf)
+    return Labels(classes, len(counts) - 1 - int(np.argmin(sizes[::-1])))

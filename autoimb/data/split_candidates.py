@@ -1,4 +1,4 @@
-"""Columns that shuffled folds may leak through: a date, or an id that recurs."""
+"""What shuffled folds may leak through: a date, an id that recurs, or rows that are equal."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,44 +7,74 @@ import numpy as np
 import pandas as pd
 
 from autoimb.data.frames import column_names
-from autoimb.data.kinds import REPEATING_ID, may_recur
+from autoimb.data.kinds import REPEATING_ID, may_be_id, names_an_entity
 from autoimb.data.parsing.cells import factorize
 from autoimb.data.schema import Schema
 from autoimb.utils.arrays import Array
 from autoimb.utils.statistics import design_effect
 
-#: An id is a candidate if the labels' design effect by it is above this.
-MIN_DESIGN_EFFECT = 1.5
+#: Rows cluster by an id if the labels' design effect by it is above this.
+MIN_DESIGN_EFFECT = 1.25
 #: Each costs one more fit.
-MAX_CANDIDATES = 3
+MAX_IDS = 3
+#: A grade or a region has fewer levels than the second, and does not all but fix the label. New rows will
+#: have the same levels, so a split by it says nothing.
+FEW_LEVELS, MANY_LEVELS, MIN_INTRACLASS_CORRELATION = 30, 100, 0.5
 
 
 @dataclass(frozen=True)
 class SplitCandidate:
-    column: str
+    #: None for equal rows.
+    column: str | None
     #: The option that would honour it: timestamps or groups.
     option: str
-    #: Each row's time, or its group.
+    #: Each row's time, which may be missing, or its group.
     values: Array
 
+    @property
+    def untried_note(self) -> str:
+        if self.column is None:
+            return (
+                "A split that keeps equal rows together could not be tried. If they are copies, remove them."
+            )
+        return f"A split by {self.column!r} could not be tried. If it matters, pass it as {self.option}."
 
-def find_split_candidates(
+
+def column_candidates(
     rows: pd.DataFrame, schema: Schema, left_out: Mapping[str, str], is_rare: Array
 ) -> list[SplitCandidate]:
-    """The first date that is never missing, and the recurring ids that the labels cluster by most."""
+    """Every date, and the recurring ids that the labels cluster by most."""
     cells = rows.set_axis(column_names(rows.columns), axis=1)
-    candidates = []
-    for column in schema.by_kind["date"]:
-        times = column.seconds(cells[column.name])
-        if not np.isnan(times).any():
-            candidates.append(SplitCandidate(column.name, "timestamps", times))
-            break
+    dates = [
+        SplitCandidate(column.name, "timestamps", column.seconds(cells[column.name]))
+        for column in schema.by_kind["date"]
+    ]
     names = [name for name, reason in left_out.items() if reason == REPEATING_ID]
-    names += [column.name for column in schema.columns if may_recur(column)]
-    ids = [SplitCandidate(name, "groups", _own_group_if_missing(factorize(cells[name])[0])) for name in names]
+    names += [column.name for column in schema.columns if names_an_entity(column.name) or may_be_id(column)]
+    ids = []
+    for name in names:
+        groups = _own_group_if_missing(factorize(cells[name])[0])
+        is_entity = name in left_out or names_an_entity(name) or groups.max() >= MANY_LEVELS
+        if is_entity or _fixes_label(groups, is_rare):
+            ids.append(SplitCandidate(name, "groups", groups))
     effects = [design_effect(candidate.values, is_rare) for candidate in ids]
-    candidates += [ids[at] for at in np.argsort(effects)[::-1] if effects[at] > MIN_DESIGN_EFFECT]
-    return candidates[:MAX_CANDIDATES]
+    return dates + [ids[at] for at in np.argsort(effects)[::-1][:MAX_IDS] if effects[at] > MIN_DESIGN_EFFECT]
+
+
+def equal_row_candidates(hashes: Array, is_rare: Array) -> list[SplitCandidate]:
+    """Equal rows, if they share their labels as copies do. In a table of few patterns they do not."""
+    groups = pd.factorize(hashes)[0]
+    is_clustered = design_effect(groups, is_rare) > MIN_DESIGN_EFFECT and _fixes_label(groups, is_rare)
+    return [SplitCandidate(None, "groups", groups)] if is_clustered else []
+
+
+def _fixes_label(groups: Array, is_rare: Array) -> bool:
+    """Whether the groups are many, and a rare row's companions in its group are mostly rare too."""
+    sizes, n_rare = np.bincount(groups), np.bincount(groups, is_rare)
+    n_pairs, n_rare_pairs = n_rare @ (sizes - 1), n_rare @ (n_rare - 1)
+    by_chance = is_rare.mean()
+    needed = by_chance + MIN_INTRACLASS_CORRELATION * (1 - by_chance)
+    return bool(len(sizes) >= FEW_LEVELS and n_rare_pairs > needed * n_pairs)
 
 
 def _own_group_if_missing(codes: Array) -> Array:

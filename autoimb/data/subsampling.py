@@ -36,11 +36,26 @@ def keep_shares(counts: Array, limit: int) -> Array:
     return np.asarray(np.minimum(1, cap / np.maximum(counts, 1)))
 
 
-def subsample(y: Array, quotas: Array, seed: int) -> tuple[Array, Array]:
+def subsample(y: Array, quotas: Array, seed: int, weight: Array | None = None) -> tuple[Array, Array]:
     """At most its quota of random rows from each class: their positions, and what each stands for."""
     counts = np.bincount(y, minlength=len(quotas))
-    sizes = np.minimum(quotas, counts).astype(int)
     rng = np.random.default_rng(seed)
-    kept = [rng.choice(np.flatnonzero(y == code), size, replace=False) for code, size in enumerate(sizes)]
-    positions = np.sort(np.concatenate(kept))
-    return positions, (counts / np.maximum(sizes, 1))[y[positions]]
+    stands_for = np.zeros(len(y))
+    for code, size in enumerate(np.minimum(quotas, counts).astype(int)):
+        rows = np.flatnonzero(y == code)
+        if weight is not None and size < len(rows) and np.ptp(weight[rows]):
+            chosen, factors = _priority_sample(weight[rows], size, rng)
+            stands_for[rows[chosen]] = factors
+        else:
+            stands_for[rng.choice(rows, size, replace=False)] = len(rows) / max(size, 1)
+    positions = np.flatnonzero(stands_for)
+    return positions, stands_for[positions]
+
+
+def _priority_sample(weight: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Heavy rows are all kept, and light ones by their weight (Duffield, Lund and Thorup 2007)."""
+    priority = weight / (1 - rng.random(len(weight)))
+    order = np.argpartition(-priority, size)
+    chosen, cut = order[:size], priority[order[size]]
+    factors = np.maximum(1, cut / weight[chosen])
+    return chosen, factors * weight.sum() / (factors @ weight[chosen])

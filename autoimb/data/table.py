@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from autoimb.data.arguments import CostReader, FitArguments
-from autoimb.data.duplicates import RowKey, find_duplicates
+from autoimb.data.duplicates import row_hashes
 from autoimb.data.frames import find_column, is_sparse, natural_order
 from autoimb.data.kinds import ROW_ID, Hints, Kinds, find_kinds
-from autoimb.data.labels import MAX_CLASSES, Labels, find_rare
+from autoimb.data.labels import Labels, find_rare
 from autoimb.data.parsing.spelling import name_key
+from autoimb.data.row_selection import KeptRows, select_rows
 from autoimb.data.schema import Schema
-from autoimb.data.split_candidates import SplitCandidate, find_split_candidates
-from autoimb.data.subsampling import keep_shares, row_limit, subsample
+from autoimb.data.split_candidates import SplitCandidate, column_candidates, equal_row_candidates
+from autoimb.data.subsampling import row_limit
 from autoimb.data.values import Values
-from autoimb.errors import InputError, listing
-from autoimb.utils.arrays import Array, spaced
+from autoimb.errors import InputError
+from autoimb.utils.arrays import Array, divide, random_rows
 
 #: Rows enough to tell which columns are row ids.
 SAMPLE_ROWS = 20_000
@@ -51,13 +52,19 @@ class Table:
     y: Array
     #: Their positions among the user's rows.
     positions: Array
-    #: The user's weights, which learners see.
+    #: The user's weights.
     weight: Array
     #: How many of the user's rows each stands for, which calibration and scores allow for.
     stands_for: Array
+    #: What learners see: the true weights, but for a factor in each class that calibration makes up for.
+    training_weight: Array
     groups: Array | None
     times: Array | None
     costs: Mapping[str, Array]
+    #: How long a label takes to arrive, in the units of `times`.
+    gap: float = 0.0
+    #: Whether any two of the user's rows were equal.
+    had_repeats: bool = False
     target: str | None = None
     #: The reason for each column that is no feature.
     left_out: Mapping[str, str] = field(default_factory=dict)
@@ -74,57 +81,71 @@ class Table:
         return [round(count) for count in np.bincount(self.y, self.stands_for, len(self.labels))]
 
 
-def read_table(arguments: FitArguments, options: ReadOptions) -> Table:
+def read_table(arguments: FitArguments, options: ReadOptions, gap: float = 0.0) -> Table:
     candidates, hints = _candidates(arguments, options)
-    kinds = _kinds(arguments, spaced(len(arguments.y), SAMPLE_ROWS), candidates, hints)
-    is_duplicate = _duplicates(arguments, candidates, kinds)
-    width = SPARSE_WIDTH if is_sparse(arguments.rows) else len(kinds.columns)
-    kept, stands_for = _rows_to_keep(arguments, is_duplicate, row_limit(options.seconds, width), options.seed)
+    kinds = _kinds(arguments, random_rows(len(arguments.y), SAMPLE_ROWS), candidates, hints)
+    hashes = _hashes(arguments, candidates, kinds)
+    limit = row_limit(options.seconds, SPARSE_WIDTH if is_sparse(arguments.rows) else len(kinds.columns))
+    kept = select_rows(arguments, hashes, gap, limit, options.seed)
+    positions = kept.positions
 
-    y = arguments.y[kept].astype(np.intp)
-    counts = np.bincount(y, stands_for, len(arguments.classes)).round()
-    labels = find_rare(arguments.classes, counts, options.pos_label)
-    if len(kept) < len(arguments.y) or len(kept) > SAMPLE_ROWS:
-        kinds = _kinds(arguments, kept, candidates, hints)
+    y, n_classes = arguments.y[positions].astype(np.intp), len(arguments.classes)
+    weight = kept.weight / kept.weight.mean()
+    counts, totals = (np.bincount(y, each, n_classes) for each in (kept.stands_for, weight * kept.stands_for))
+    labels = find_rare(arguments.classes, counts.round(), totals, options.pos_label)
+    if len(positions) != len(arguments.y) or len(positions) > SAMPLE_ROWS:
+        kinds = _kinds_of_kept(arguments, kept, candidates, hints, kinds)
     schema = _schema(arguments, kinds)
-    rows = arguments.take(kept)
-    weight = np.ones(len(kept)) if arguments.weight is None else arguments.weight[kept]
-    is_shuffled = arguments.groups is None and arguments.times is None and not options.has_splitter
+    rows = arguments.take(positions)
     split_candidates = []
-    if is_shuffled and not schema.is_sparse:
-        split_candidates = find_split_candidates(rows, schema, kinds.left_out, y == labels.rare)
+    if arguments.groups is None and arguments.times is None and not options.has_splitter:
+        split_candidates = equal_row_candidates(hashes[positions], y == labels.rare)
+        if not schema.is_sparse:
+            split_candidates += column_candidates(rows, schema, kinds.left_out, y == labels.rare)
     return Table(
         schema,
         labels,
         schema.read(rows),
         y,
-        positions=kept,
-        weight=weight / weight.mean(),
-        stands_for=stands_for,
-        groups=None if arguments.groups is None else pd.factorize(arguments.groups[kept])[0],
-        times=None if arguments.times is None else arguments.times[kept],
+        positions=positions,
+        weight=weight,
+        stands_for=kept.stands_for,
+        training_weight=_training_weight(y, weight, kept.stands_for),
+        groups=None if arguments.groups is None else pd.factorize(arguments.groups[positions])[0],
+        times=None if arguments.times is None else arguments.times[positions],
         costs=CostReader(schema, options.cost_columns)(rows),
+        gap=gap,
+        had_repeats=len(pd.unique(hashes)) < len(hashes),
         target=arguments.target,
         left_out=kinds.left_out,
         split_candidates=split_candidates,
-        notes=[*_notes(arguments, is_duplicate, y, labels), *kinds.notes],
+        notes=[*kept.notes, *kinds.notes],
     )
 
 
-def _duplicates(arguments: FitArguments, candidates: Mapping[int, str], kinds: Kinds) -> Array:
+def _hashes(arguments: FitArguments, candidates: Mapping[int, str], kinds: Kinds) -> Array:
+    """Rows are equal if they differ in row ids at most, and have the same group and time."""
     compared = [at for at, name in candidates.items() if kinds.left_out.get(name) != ROW_ID]
     beside = [values for values in (arguments.groups, arguments.times) if values is not None]
-    return find_duplicates(RowKey(arguments.rows, compared, beside), arguments.y)
+    return row_hashes(arguments.rows, compared, beside)
 
 
-def _rows_to_keep(arguments: FitArguments, is_duplicate: Array, limit: int, seed: int) -> tuple[Array, Array]:
-    """Their positions, and how many of the user's rows each stands for."""
-    is_usable = ~is_duplicate if arguments.weight is None else ~is_duplicate & (arguments.weight > 0)
-    y = arguments.y[is_usable]
-    counts = np.bincount(y)
-    chosen, stands_for = subsample(y, np.ceil(counts * keep_shares(counts, limit)), seed)
-    kept = np.flatnonzero(is_usable)[chosen]
-    return kept, stands_for if arguments.stands_for is None else stands_for * arguments.stands_for[kept]
+def _training_weight(y: Array, weight: Array, stands_for: Array) -> Array:
+    class_factors = divide(np.bincount(y, stands_for), np.bincount(y))
+    unscaled = weight * (stands_for / class_factors[y]).round(9)
+    return np.asarray(unscaled / unscaled.mean())
+
+
+def _kinds_of_kept(
+    arguments: FitArguments, kept: KeptRows, candidates: Mapping[int, str], hints: Hints, first: Kinds
+) -> Kinds:
+    """Judge the columns again on the rows kept. In a table of counts, that would repeat its row ids."""
+    kinds = _kinds(arguments, kept.positions, candidates, hints)
+    if np.diff(kept.positions).all():
+        return kinds
+    ids = {name: reason for name, reason in first.left_out.items() if reason == ROW_ID}
+    columns = [column for column in kinds.columns if column.name not in ids]
+    return replace(kinds, columns=columns, left_out=kinds.left_out | ids)
 
 
 def _candidates(arguments: FitArguments, options: ReadOptions) -> tuple[dict[int, str], Hints]:
@@ -171,19 +192,3 @@ def _schema(arguments: FitArguments, kinds: Kinds) -> Schema:
     return Schema(
         columns, arguments.names, tuple(arguments.helpers), arguments.named, is_sparse(arguments.rows)
     )
-
-
-def _notes(arguments: FitArguments, is_duplicate: Array, y: Array, labels: Labels) -> list[str]:
-    notes = []
-    if is_duplicate.any():
-        duplicated = arguments.classes[np.unique(arguments.y[is_duplicate])]
-        notes.append(
-            f"{is_duplicate.sum():,} rows of class {listing(duplicated)} are "
-            "copies, as after oversampling. They are left out, so probabilities and the estimate stay true."
-        )
-    if (too_small := np.bincount(y, minlength=len(labels)) < 2).any():
-        notes.append(
-            f"Class {listing(labels.classes[too_small], MAX_CLASSES)} has a single row or none: it is kept, "
-            "but too small to validate. Collect more of it, or merge it with another."
-        )
-    return notes

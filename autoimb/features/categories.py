@@ -1,12 +1,13 @@
 """Categories: one-hot encoding, and for many levels frequency encoding and target encoding too."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from autoimb.features.targets import Targets
 from autoimb.scoring.blocks import Block
-from autoimb.utils.arrays import Array, Matrix, Split
+from autoimb.utils.arrays import Array, Matrix, Split, divide
 
 #: Up to this many levels are all one-hot encoded; of more, only those with `ONE_HOT_SHARE` of the rows.
 FEW_LEVELS = 16
@@ -40,17 +41,32 @@ class CategoryEncoder:
             meanings.append("(frequency)")
         return meanings + ["(target encoding)"] * (self.n_features - len(meanings))
 
-    def cross_fit(self, features: Matrix, codes: Array, targets: Array, splits: Sequence[Split]) -> None:
-        """In the training rows' features, replace each target encoding by one that the row had no part in."""
+    def cross_fit(
+        self, features: Matrix, codes: Array, targets: Targets, splits: Sequence[Split]
+    ) -> "CategoryEncoder":
+        """In the training rows' features, replace each target encoding by one that the row had no part in.
+
+        Returns the encoder to use with them. Both are shrunk to the part of the effect that held on the
+        held-out rows, or a model would learn an effect that is noise with its sign inverted.
+        """
         if not self.has_target_encoding:
-            return
+            return self
         codes = codes % len(self.table)
-        encodings = features[:, -len(targets) :]
-        encodings[:] = 0
+        # Under time, the earliest rows have no past, and count as rows of unseen levels.
+        held_out = np.zeros((len(codes), len(targets)))
         for train, valid in splits:
-            encodings[valid] = _target_encoding(codes[train], targets[:, train], len(self.table))[
+            held_out[valid] = _target_encoding(codes[train], targets.take(train), len(self.table))[
                 codes[valid]
             ]
+        shrinkage = np.clip(targets.slopes(held_out), 0, 1)
+        # Beside a level's own indicator, its cross-fitted encoding would tell only which fold a row is in,
+        # and would be lowest in the fold with the most rare rows.
+        has_indicator = np.isin(codes, self.one_hot_levels)[:, None]
+        encodings = features[:, -len(targets) :]
+        encodings[:] = np.where(has_indicator, encodings, held_out) * shrinkage
+        table = self.table.copy()
+        table[:, -len(targets) :] *= shrinkage
+        return replace(self, table=table)
 
 
 class LevelLookup:
@@ -72,11 +88,10 @@ class LevelLookup:
         self.cells.take(codes.take(self.sources, axis=0) + self.starts, out=out, mode="clip")
 
 
-def fit_category(codes: Array, n_levels: int, targets: Array) -> CategoryEncoder:
-    """`targets` says, for each class that gets a target encoding, which rows are of it."""
+def fit_category(codes: Array, n_levels: int, targets: Targets) -> CategoryEncoder:
     size = n_levels + 1
     codes = codes % size  # Unseen levels take the last row.
-    counts = np.bincount(codes, minlength=size)
+    counts = np.bincount(codes, targets.weight, size)
     seen = np.flatnonzero(counts[:-1])
     if len(seen) <= FEW_LEVELS and not counts[-1]:
         # Of two levels, the rarer one's indicator says it all.
@@ -93,13 +108,17 @@ def _indicators(levels: Array, size: int) -> Matrix:
     return np.asarray(np.arange(size)[:, None] == levels, dtype=np.float32)
 
 
-def _target_encoding(codes: Array, targets: Array, size: int) -> Array:
+def _target_encoding(codes: Array, targets: Targets, size: int) -> Array:
     """For each level and class, log((rows found + prior) / (rows expected + prior)); 0 for unseen levels.
 
     This is smoothed target encoding (Micci-Barreca 2001) on a log scale, which suits a rare class.
     """
-    found = np.array([np.bincount(codes, target, size) for target in targets])
-    expected = np.bincount(codes, minlength=size) * targets.mean(axis=1, keepdims=True)
-    encoding: Array = np.log((found + PRIOR_ROWS) / (expected + PRIOR_ROWS)).T
+    class_weights = targets.is_class * targets.weight
+    found = np.array([np.bincount(codes, weight, size) for weight in class_weights])
+    expected = np.bincount(codes, targets.weight, size) * targets.rates[:, None]
+    # The prior is counted in the class's effective rows, each of weight sum(w²) / sum(w).
+    row_weights = divide(class_weights @ targets.weight, class_weights.sum(axis=1))
+    prior = PRIOR_ROWS * np.where(row_weights > 0, row_weights, 1)[:, None]
+    encoding: Array = np.log((found + prior) / (expected + prior)).T
     encoding[-1] = 0
     return encoding

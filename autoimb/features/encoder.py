@@ -1,7 +1,7 @@
 """The fitted encoder: from typed values to the one matrix that every learner reads."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 
@@ -11,12 +11,10 @@ from autoimb.data.schema import Schema
 from autoimb.data.values import Values
 from autoimb.features.categories import CategoryEncoder, LevelLookup, fit_category
 from autoimb.features.numbers import NumberEncoder, fit_numbers
+from autoimb.features.targets import Targets
 from autoimb.features.terms import TermEncoder, fit_terms
 from autoimb.scoring.blocks import Block, empty_block, row_slices, rows_per_block
-from autoimb.utils.arrays import Array, Matrix, Split, one_hot
-
-#: Target encodings and text scores are kept for this many of the largest classes.
-MAX_TARGET_CLASSES = 8
+from autoimb.utils.arrays import Array, Matrix, Split
 
 
 @dataclass(frozen=True)
@@ -99,29 +97,29 @@ class Encoder:
         return features
 
 
-def fit_encoder(schema: Schema, values: Values, y: Array, splits: Sequence[Split]) -> tuple[Encoder, Matrix]:
+def fit_encoder(
+    schema: Schema, values: Values, y: Array, weight: Array, make_splits: Callable[[], Sequence[Split]]
+) -> tuple[Encoder, Matrix]:
     """Fit an encoder on these rows, and encode them.
 
-    Features learnt from labels are cross-fitted over `splits`, so that no row's features hold its own label.
+    Features learnt from labels are cross-fitted over the splits, so that no row sees its own label.
     """
-    targets = _targets(y)
+    targets = Targets.of(y, weight)
     sizes = [len(column.level_names) for column in schema.by_kind["category"]]
     categories = [fit_category(codes, size, targets) for codes, size in zip(values.codes, sizes, strict=True)]
     terms = [fit_terms(block, targets) for block in values.sparse]
-    encoder = Encoder(schema, fit_numbers(values.numbers), categories, terms)
-
+    encoder = Encoder(schema, fit_numbers(values.numbers, weight), categories, terms)
     matrix = encoder.transform(values)
-    for category, span, codes in zip(categories, encoder.category_spans, values.codes, strict=True):
+    if not terms and not any(category.has_target_encoding for category in categories):
+        return encoder, matrix
+
+    splits = make_splits()
+    categories = [
         category.cross_fit(matrix[:, span], codes, targets, splits)
-    for term, span, block in zip(terms, encoder.term_spans, values.sparse, strict=True):
+        for category, span, codes in zip(categories, encoder.category_spans, values.codes, strict=True)
+    ]
+    terms = [
         term.cross_fit(matrix[:, span], block, targets, splits)
-    return encoder, matrix
-
-
-def _targets(y: Array) -> Array:
-    """Whether each row (column) is of each class (row) that gets a target encoding."""
-    largest_first = np.argsort(-np.bincount(y), kind="stable")[: min(MAX_TARGET_CLASSES, len(np.unique(y)))]
-    # Of two classes, the smaller says it all.
-    return np.asarray(
-        one_hot(y, y.max() + 1)[largest_first[1:] if len(largest_first) == 2 else largest_first]
-    )
+        for term, span, block in zip(terms, encoder.term_spans, values.sparse, strict=True)
+    ]
+    return replace(encoder, categories=categories, terms=terms), matrix

@@ -7,7 +7,7 @@ import numpy as np
 
 from autoimb.scoring.blocks import Block, empty_block, to_block
 from autoimb.scoring.layers import Rescale
-from autoimb.utils.arrays import Array, divide, spaced
+from autoimb.utils.arrays import Array, divide, random_rows
 
 #: Rows enough to find a column's median and shape.
 SHAPE_ROWS = 2_000
@@ -91,7 +91,7 @@ class NumberEncoder:
         )
 
 
-def fit_numbers(numbers: Array) -> NumberEncoder:
+def fit_numbers(numbers: Array, weight: Array) -> NumberEncoder:
     """Binary columns become 0 and 1. The others are centred, and scaled to about as wide a spread."""
     low, high = numbers.min(axis=0), numbers.max(axis=0)
     had_missing = np.flatnonzero(np.isnan(low))
@@ -104,7 +104,7 @@ def fit_numbers(numbers: Array) -> NumberEncoder:
 
     # One sorted row for each other column. The extremes join the sample, so that each has a spread.
     graded = np.flatnonzero(~is_binary)
-    sample = np.vstack([numbers[spaced(len(numbers), SHAPE_ROWS), graded], low[graded], high[graded]])
+    sample = np.vstack([numbers[_typical_rows(weight)][:, graded], low[graded], high[graded]])
     sample = np.sort(np.ascontiguousarray(sample.T), axis=1)
     fill[graded] = sample[np.arange(len(graded)), np.isfinite(sample).sum(axis=1) // 2]
     sample = np.where(np.isnan(sample), fill[graded, None], sample)
@@ -121,6 +121,12 @@ def fit_numbers(numbers: Array) -> NumberEncoder:
     return NumberEncoder(
         fill, low - span, high + span, asinh_columns, origin, unit, mean, scale, had_missing, is_binary
     )
+
+
+def _typical_rows(weight: Array) -> Array | slice:
+    if not np.ptp(weight):
+        return random_rows(len(weight), SHAPE_ROWS)
+    return np.random.default_rng(0).choice(len(weight), SHAPE_ROWS, p=weight / weight.sum())
 
 
 def _fit_asinh(columns: Array) -> tuple[Array, Array, Array]:

@@ -1,12 +1,13 @@
 """Text and sparse matrices: the most telling terms, and a linear model's scores over all of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from autoimb.features.targets import Targets
 from autoimb.utils.arrays import Array, Matrix, Split
 
 N_SELECTED = 100
@@ -48,22 +49,32 @@ class TermEncoder:
         feature[self.selected] = np.arange(len(self.selected))
         return feature
 
-    def cross_fit(self, features: Matrix, terms: Any, targets: Array, splits: Sequence[Split]) -> None:
-        """In the training rows' features, replace each score by that of a model which did not see the row."""
+    def cross_fit(
+        self, features: Matrix, terms: Any, targets: Targets, splits: Sequence[Split]
+    ) -> "TermEncoder":
+        """In the training rows' features, replace each score by that of a model which did not see the row.
+
+        Returns the encoder to use with them. A score that pointed the wrong way on held-out rows is noise,
+        and becomes zero in both.
+        """
         scaled, _, _ = _max_abs_scaled(terms)
         scores = features[:, len(self.selected) :]
-        scores[:] = 0
+        scores[:] = 0  # Under time, the earliest rows have no past.
         for train, valid in splits:
-            coef, intercept = _fit_linear(scaled[train], targets[:, train])
+            coef, intercept = _fit_linear(scaled[train], targets.take(train))
             scores[valid] = np.arcsinh(scaled[valid] @ coef + intercept)
+        is_signal = targets.slopes(scores) > 0
+        scores *= is_signal
+        return replace(self, coef=self.coef * is_signal, intercept=self.intercept * is_signal)
 
 
-def fit_terms(terms: Any, targets: Array) -> TermEncoder:
+def fit_terms(terms: Any, targets: Targets) -> TermEncoder:
     """Terms are selected by a chi-squared statistic, smoothed by one row."""
     scaled, used, scale = _max_abs_scaled(terms)
-    magnitudes = abs(scaled)
-    expected = magnitudes.sum(axis=0)[:, None] * targets.mean(axis=1)
-    chi_squared = ((magnitudes.T @ targets.T - expected) ** 2 / (expected + 1)).sum(axis=1)
+    magnitudes = abs(scaled).T
+    expected = (magnitudes @ targets.weight)[:, None] * targets.rates
+    found = magnitudes @ (targets.is_class * targets.weight).T
+    chi_squared = ((found - expected) ** 2 / (expected + 1)).sum(axis=1)
     best = np.sort(np.argsort(-chi_squared, kind="stable")[:N_SELECTED])
     coef = np.zeros((terms.shape[1], len(targets)), dtype=np.float32)
     coef[used], intercept = _fit_linear(scaled, targets)
@@ -80,7 +91,7 @@ def _max_abs_scaled(terms: Any) -> tuple[Any, Array, Array]:
     return terms[:, used] @ sparse.diags_array(1 / scale[used]), used, scale[used]
 
 
-def _fit_linear(terms: Any, targets: Array) -> tuple[Array, Array]:
+def _fit_linear(terms: Any, targets: Targets) -> tuple[Array, Array]:
     """One logistic regression per target, with scores centred on the training rows."""
     # Imported here, as a loaded model needs this module but never fits.
     from scipy import sparse
@@ -90,7 +101,7 @@ def _fit_linear(terms: Any, targets: Array) -> tuple[Array, Array]:
         C=INVERSE_PENALTY, class_weight="balanced", solver="liblinear", tol=1e-2, random_state=0
     )
     coef = np.zeros((terms.shape[1], len(targets)))
-    for index, target in enumerate(targets):
+    for index, target in enumerate(targets.is_class):
         if terms.shape[1] and 0 < target.sum() < len(target):
-            coef[:, index] = model.fit(sparse.csr_matrix(terms, copy=True), target).coef_[0]
-    return coef, -(terms @ coef).mean(axis=0)
+            coef[:, index] = model.fit(sparse.csr_matrix(terms, copy=True), target, targets.weight).coef_[0]
+    return coef, -np.average(terms @ coef, axis=0, weights=targets.weight)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from autoimb.data.arguments import read_amounts
 from autoimb.data.frames import column_names, find_column
 from autoimb.data.labels import read_labels
 from autoimb.data.subsampling import keep_shares, row_limit
@@ -16,7 +17,7 @@ from autoimb.data.table import ReadOptions
 from autoimb.errors import InputError
 from autoimb.io.source import opened
 from autoimb.io.table import to_series
-from autoimb.utils.arrays import Array
+from autoimb.utils.arrays import TINY, Array
 from autoimb.utils.atomic import StrPath
 
 if TYPE_CHECKING:
@@ -79,28 +80,46 @@ def subsample_partitions(
     frame = X if _is_dask(X) else read_folder(X)
     series = _dask_series(per_row)
     whole = frame.assign(**series) if series else frame
-    target = _column_for("y")
-    if target not in series:
-        target = frame.columns[find_column(per_row[0], column_names(frame.columns), "target")]
+    target = _source_of("y", per_row[0], frame)
+    weight = None if per_row[1] is None else _source_of("sample_weight", per_row[1], frame)
     where = {} if client is None else {"scheduler": client}
     counts = _checked(whole[target].value_counts(dropna=False).compute(**where))
+    totals = counts
+    if weight is not None:
+        parts = whole[[target, weight]].map_partitions(_weight_totals, target, weight, meta=(None, float))
+        totals = parts.compute(**where).groupby(level=0).sum().reindex(counts.index.astype(object))
     shares = keep_shares(counts.to_numpy(dtype=np.int64), row_limit(reading.seconds, len(frame.columns)))
-    by_label = dict(zip(counts.index, shares, strict=True))
+    # A row's chance of being kept, for each unit of its weight.
+    rates = np.where(
+        shares < 1, shares * counts.to_numpy(float) / np.maximum(totals.to_numpy(float), TINY), np.inf
+    )
+    by_label = dict(zip(counts.index, rates, strict=True))
     kept = whole.map_partitions(
-        _subsample_partition, target, by_label, reading.seed, meta=whole, enforce_metadata=False
+        _subsample_partition, target, weight, by_label, reading.seed, meta=whole, enforce_metadata=False
     ).compute(**where)
     kept = kept.reset_index(drop=True)
+    stands_for = 1 / _chances(kept, target, weight, by_label)
+    # Each class is scaled to its true total, which the luck of the draw missed by a little.
     labels = kept[target].astype(object)
-    stands_for = labels.map({label: counts.loc[label] / n for label, n in labels.value_counts().items()})
+    drawn = pd.Series(stands_for * _weights(kept, weight)).groupby(labels).transform("sum")
+    stands_for *= np.where(drawn > 0, labels.map(dict(totals.items())).to_numpy(float) / drawn, 1)
     taken = [
         kept.pop(_column_for(role)).rename(value.name) if _is_dask(value) else value
         for role, value in zip(_ROLES, per_row, strict=True)
     ]
-    return kept, taken, stands_for.to_numpy(float)
+    return kept, taken, stands_for
 
 
 def _column_for(role: str) -> str:
     return f"__autoimb_{role}__"
+
+
+def _source_of(role: str, value: Any, frame: Any) -> Any:
+    """The column that holds an argument which was passed as a name or as a Dask Series."""
+    if _is_dask(value):
+        return _column_for(role)
+    purpose = "target" if role == "y" else "weight"
+    return frame.columns[find_column(value, column_names(frame.columns), purpose)]
 
 
 def _dask_series(per_row: Sequence[Any]) -> dict[str, Any]:
@@ -122,9 +141,27 @@ def _checked(counts: pd.Series) -> pd.Series:
     return counts
 
 
+def _weights(rows: pd.DataFrame, weight: Any) -> Array:
+    return np.ones(len(rows)) if weight is None else read_amounts(rows[weight], "weight")
+
+
+def _weight_totals(rows: pd.DataFrame, target: Any, weight: Any) -> pd.Series:
+    return pd.Series(_weights(rows, weight)).groupby(rows[target].astype(object).to_numpy()).sum()
+
+
+def _chances(rows: pd.DataFrame, target: Any, weight: Any, rates: dict[Any, float]) -> Array:
+    rate = rows[target].astype(object).map(rates).to_numpy(dtype=float)
+    return np.asarray(np.minimum(1, rate * np.maximum(_weights(rows, weight), TINY)))
+
+
 def _subsample_partition(
-    rows: pd.DataFrame, target: Any, shares: dict[Any, float], seed: int, partition_info: Any = None
+    rows: pd.DataFrame,
+    target: Any,
+    weight: Any,
+    rates: dict[Any, float],
+    seed: int,
+    partition_info: Any = None,
 ) -> pd.DataFrame:
-    """No partition knows the others' rows, so each row is kept with its class's share as its probability."""
+    """No partition knows the others' rows, so each row is kept by a draw of its own."""
     draws = np.random.default_rng([seed, partition_info["number"]]).random(len(rows))
-    return rows[draws < rows[target].astype(object).map(shares).to_numpy(dtype=float)]
+    return rows[draws < _chances(rows, target, weight, rates)]

@@ -21,7 +21,7 @@ from autoimb.learners.boosting import fit_lightgbm
 from autoimb.learners.forests import FOREST_SPACE, TREES, flatten, forest_settings, grow
 from autoimb.scoring.predictors import Average, Predictor, Regrouped
 from autoimb.scoring.trees import Trees
-from autoimb.utils.arrays import Array, one_hot, spaced
+from autoimb.utils.arrays import Array, one_hot, random_rows
 
 #: A balanced sample keeps at least this many rows of each class that has them.
 MIN_ROWS = 10
@@ -154,7 +154,7 @@ def fit_majority_subclasses(
     majority = np.bincount(data.y).argmax()
     rows = data.X[data.y == majority]
     clusters = KMeans(min(subclasses, len(rows)), n_init=1, max_iter=20, random_state=data.seed)
-    found = clusters.fit(rows[spaced(len(rows), CLUSTERING_ROWS)]).predict(rows)
+    found = clusters.fit(rows[random_rows(len(rows), CLUSTERING_ROWS)]).predict(rows)
     finer = data.y.astype(int) * subclasses
     finer[data.y == majority] += found
     kept, codes = np.unique(finer, return_inverse=True)

@@ -4,6 +4,7 @@ Each library is imported when it is first used, so one that cannot load fails it
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -210,7 +211,7 @@ def fit_hist_gradient_boosting(
         while n_rounds < rounds and not (n_rounds and data.should_stop()):
             n_rounds = min(rounds, n_rounds + ROUNDS[0])
             model.set_params(max_iter=n_rounds).fit(data.X, data.y, sample_weight=weight)
-        yield SklearnPredictor(model)
+        yield SklearnPredictor(deepcopy(model))  # The next stage grows the model itself.
 
 
 _SHARED_SPACE = PROJECTIONS | {"learning_rate": (0.02, 0.2, "log"), "colsample": (0.2, 1.0)}

@@ -13,7 +13,7 @@ import numpy as np
 
 from autoimb.features.training_set import TrainingSet
 from autoimb.scoring.predictors import Predictor, Projected
-from autoimb.utils.arrays import Array, Matrix, divide, one_hot, spaced
+from autoimb.utils.arrays import Array, Matrix, divide, one_hot, random_rows
 
 PROJECTIONS = {"projections": [0, 24, 48]}
 #: How many features each projection combines, in turn. All come from the `SIZES[-1]` most relevant. These
@@ -49,7 +49,7 @@ def _directions(data: TrainingSet, n_projections: int) -> Array:
     best = np.argsort(-odds, kind="stable")[: SIZES[-1]]
     X = data.X[:, best]
     means = class_means(data, X)
-    covariance = np.atleast_2d(np.cov(X[spaced(len(X), COVARIANCE_ROWS)].T))
+    covariance = np.atleast_2d(np.cov(X[random_rows(len(X), COVARIANCE_ROWS)].T))
     directions = np.zeros((data.X.shape[1], n_projections))
     for index in range(n_projections):
         # Sampling without replacement, in proportion to the odds (Efraimidis and Spirakis 2006).

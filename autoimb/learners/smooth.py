@@ -14,7 +14,7 @@ from autoimb.learners.base import BuiltIn, Preset
 from autoimb.learners.projections import relevance
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis, with_basis
 from autoimb.scoring.predictors import Predictor
-from autoimb.utils.arrays import Array, Matrix, spaced
+from autoimb.utils.arrays import Array, Matrix, random_rows
 
 #: Rows enough to place knots and centres.
 SAMPLE_ROWS = 3_000
@@ -67,7 +67,7 @@ def _balanced_sample(data: TrainingSet) -> Matrix:
     """Rows of every class in like numbers, as far as each has them."""
     size = min(SAMPLE_ROWS // data.n_classes, max(200, 2 * int(np.bincount(data.y).min())))
     by_class = [np.flatnonzero(data.y == code) for code in range(data.n_classes)]
-    return data.X.take(np.concatenate([rows[spaced(len(rows), size)] for rows in by_class]), axis=0)
+    return data.X.take(np.concatenate([rows[random_rows(len(rows), size)] for rows in by_class]), axis=0)
 
 
 def _spline_basis(data: TrainingSet, n_knots: int) -> SplineBasis:

@@ -28,8 +28,15 @@ class Metric(ABC):
     judges_any_rule: ClassVar[bool] = True
     #: Whether it has no meaning on rows of one class.
     needs_two_classes: ClassVar[bool] = False
+    #: The rate that it is, by its name in `RATES`, if it is one.
+    objective: ClassVar[str] = ""
+    #: Whether it is one share of some rows, as recall is.
+    is_proportion: ClassVar[bool] = False
     #: Whether it is the mean of what each decision costs.
     is_cost: ClassVar[bool] = False
+    #: How much the refit gains over the fold models, as `estimate` reckons it. For most metrics, the optimism
+    #: that is left in the estimate makes up for that. Tuned on `benchmarks/grid.py` and on real tables.
+    refit_gain: ClassVar[float] = 0.0
     #: Draws of the bootstrap for its interval.
     n_draws: ClassVar[int] = 100
 
@@ -93,6 +100,42 @@ class Metric(ABC):
             The metric.
         """
         return float(self.measure(predictions, decisions, predictions.weight[None])[0])
+
+    def effective_rows(self, predictions: Predictions, decisions: Array) -> float:
+        """Count the rows that the metric rests on: by default, those of the rare or the smallest class.
+
+        Parameters
+        ----------
+        predictions : Predictions
+            The rows.
+        decisions : ndarray of shape (rows,)
+            The class code that each row was given.
+
+        Returns
+        -------
+        float
+            Their effective sample size. It is zero where the metric is undefined.
+        """
+        present = np.flatnonzero(predictions.shares)
+        if self.needs_two_classes and len(present) < 2:
+            return 0.0
+        codes = [predictions.rare] if predictions.is_binary else present
+        return min(predictions.effective_rows(predictions.y == code) for code in codes)
+
+    def is_tuned_for(self, figure: str) -> bool:
+        """Tell whether choosing the rule on some rows flatters a figure on those rows.
+
+        Parameters
+        ----------
+        figure : str
+            The metric's own name, or a rate's.
+
+        Returns
+        -------
+        bool
+            If so, the figure is estimated under rules that were chosen without each row.
+        """
+        return True
 
     def losses(self, predictions: Predictions, decisions: Array) -> Array:
         """Give each row's own loss. Only a metric that is a mean over the rows has one.
@@ -170,7 +213,7 @@ class Metric(ABC):
         Returns
         -------
         bool or None
-            None if it has no constraint.
+            None if it has no constraint, or the rate is undefined.
         """
         return None
 

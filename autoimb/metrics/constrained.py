@@ -8,7 +8,8 @@ import numpy as np
 
 from autoimb.errors import InputError
 from autoimb.metrics.base import CountMetric
-from autoimb.metrics.counts import RATES, Counts, thresholds
+from autoimb.metrics.counted import Rate
+from autoimb.metrics.counts import RATES, Counts, rows_of_rate, thresholds
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import Rule, Threshold
 from autoimb.metrics.tuning import SMOOTHING
@@ -16,8 +17,8 @@ from autoimb.utils.arrays import Array
 from autoimb.utils.statistics import wilson_interval
 from autoimb.utils.text import figure
 
-#: Standard errors by which a constraint must hold in validation. Tuned on `benchmarks/simulate.py`.
-SAFETY_Z = 1.8
+#: With fewer rows on one side of the threshold, groups are judged by the rows' ranks as well.
+FEW_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,14 @@ class Constrained(CountMetric):
     """The objective at the model's own threshold, which is set to keep the promise on new rows."""
 
     limit: float
-    #: The rate to maximise and the rate that the limit is on, by their names in `RATES`.
-    objective: ClassVar[str]
+    #: The rate that the limit is on, by its name in `RATES`.
     promised: ClassVar[str]
     #: Whether the limit is the least that the promised rate may be, and not the most.
     is_floor: ClassVar[bool] = True
+    #: Standard errors by which the limit must hold in validation. Tuned on `benchmarks/grid.py`.
+    safety_z: ClassVar[float] = 1.8
     judges_any_rule = False
+    is_proportion = True
 
     def __post_init__(self) -> None:
         if not 0 < self.limit < 1:
@@ -59,8 +62,16 @@ class Constrained(CountMetric):
         best = np.argmax(np.where(is_allowed, objective, -1))
         return Threshold(float(thresholds(predictions)[best]), is_met)
 
-    def constraint_holds(self, rates: Mapping[str, float]) -> bool:
-        return bool(self._margin(rates[self.promised]) >= 0)
+    def is_tuned_for(self, figure: str) -> bool:
+        """The threshold is set by the promised rate. The others are what they are wherever it fell."""
+        return figure == self.promised
+
+    def effective_rows(self, predictions: Predictions, decisions: Array) -> float:
+        return Rate(self.objective).effective_rows(predictions, decisions)
+
+    def constraint_holds(self, rates: Mapping[str, float]) -> bool | None:
+        rate = rates[self.promised]
+        return None if np.isnan(rate) else bool(self._margin(rate) >= 0)
 
     def cautions(self, rule: Rule, rates: Mapping[str, float]) -> list[str]:
         if rule.met:
@@ -92,8 +103,9 @@ class Constrained(CountMetric):
         counts = Counts.by_threshold(predictions)
         weights = {cell: np.maximum(amounts[counts.rare], 0) for cell, amounts in counts.cells.items()}
         is_rare = predictions.y == predictions.rare
-        per_row = dict.fromkeys(("tp", "fn"), predictions.weight_per_effective_row(is_rare))
-        per_row |= dict.fromkeys(("fp", "tn"), predictions.weight_per_effective_row(~is_rare))
+        effect = self._design_effect(predictions, counts)
+        per_row = dict.fromkeys(("tp", "fn"), effect * predictions.weight_per_effective_row(is_rare))
+        per_row |= dict.fromkeys(("fp", "tn"), effect * predictions.weight_per_effective_row(~is_rare))
 
         def effective_rows(cells: tuple[str, ...]) -> tuple[Array, Array]:
             """The effective rows in these cells, and the weight of one."""
@@ -105,10 +117,22 @@ class Constrained(CountMetric):
         counted, rest = RATES[self.promised]
         n_good, good_weight = effective_rows(counted if self.is_floor else rest)
         n_bad, bad_weight = effective_rows(rest if self.is_floor else counted)
-        low, _ = wilson_interval(n_good, n_good + n_bad, SAFETY_Z)
+        low, _ = wilson_interval(n_good, n_good + n_bad, self.safety_z)
         # From a share of effective rows back to a share of weight.
         bound = low * good_weight / (low * good_weight + (1 - low) * bad_weight)
         return np.asarray(bound if self.is_floor else 1 - bound)
+
+    def _design_effect(self, predictions: Predictions, counts: Counts) -> float:
+        """Of the promised rate, at the threshold where it is nearest to the limit."""
+        if not predictions.is_grouped:
+            return 1.0
+        nearest = np.abs(counts.rate(self.promised) - self.limit).argmin()
+        decisions = Threshold(float(thresholds(predictions)[nearest])).apply(predictions)
+        counted, among = rows_of_rate(self.promised, predictions, decisions)
+        effect = predictions.design_effect(counted, among)
+        if min(predictions.n_merged @ counted, predictions.n_merged @ (among & ~counted)) < FEW_ROWS:
+            return max(effect, predictions.design_effect(predictions.risk_quantiles, among))
+        return effect
 
 
 class RecallAtPrecision(Constrained):
@@ -157,6 +181,7 @@ class RecallAtFPR(Constrained):
     """
 
     objective, promised, is_floor = "recall", "fpr", False
+    safety_z, refit_gain = 1.5, 0.1
 
 
 class RecallAtAlerts(Constrained):
@@ -169,3 +194,4 @@ class RecallAtAlerts(Constrained):
     """
 
     objective, promised, is_floor = "recall", "alerts", False
+    safety_z, refit_gain = 1.5, 0.1

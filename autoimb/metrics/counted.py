@@ -6,7 +6,8 @@ import numpy as np
 
 from autoimb.errors import InputError
 from autoimb.metrics.base import CountMetric
-from autoimb.metrics.counts import Counts, macro_mean
+from autoimb.metrics.counts import Counts, macro_mean, rows_of_rate
+from autoimb.metrics.predictions import Predictions
 from autoimb.utils.arrays import Array, divide
 
 
@@ -58,6 +59,7 @@ class F1Macro(CountMetric):
 
     name = "f1_macro"
     title = "macro F1"
+    needs_two_classes = True
 
     def of_counts(self, counts: Counts) -> Array:
         return macro_mean(counts.f_beta(1), counts.occurs)
@@ -68,6 +70,7 @@ class BalancedAccuracy(CountMetric):
     """The mean of every class's recall."""
 
     name = "balanced_accuracy"
+    needs_two_classes = True
 
     def of_counts(self, counts: Counts) -> Array:
         return macro_mean(divide(counts.hits, counts.actual), counts.actual > 0)
@@ -79,6 +82,7 @@ class GMean(CountMetric):
 
     name = "g_mean"
     title = "G-mean"
+    needs_two_classes = True
 
     def of_counts(self, counts: Counts) -> Array:
         present = counts.actual > 0
@@ -99,6 +103,7 @@ class MCC(CountMetric):
 
     name = "mcc"
     title = "MCC"
+    needs_two_classes = True
     bounds = (-1.0, 1.0)
 
     def of_counts(self, counts: Counts) -> Array:
@@ -113,6 +118,7 @@ class Kappa(CountMetric):
     """Cohen's kappa: agreement with the truth beyond chance."""
 
     name = "kappa"
+    needs_two_classes = True
     bounds = (-1.0, 1.0)
 
     def of_counts(self, counts: Counts) -> Array:
@@ -125,6 +131,7 @@ class Rate(CountMetric):
     """One of `RATES`. It is reported and constrained, but never optimised alone."""
 
     kind: str
+    is_proportion = True
 
     @property
     def name(self) -> str:
@@ -132,3 +139,8 @@ class Rate(CountMetric):
 
     def of_counts(self, counts: Counts) -> Array:
         return counts.rate(self.kind)
+
+    def effective_rows(self, predictions: Predictions, decisions: Array) -> float:
+        if not predictions.is_binary:
+            return super().effective_rows(predictions, decisions)
+        return predictions.effective_rows(rows_of_rate(self.kind, predictions, decisions)[1])

@@ -86,6 +86,19 @@ class Counts:
         return np.asarray(per_class[self.rare]) if len(per_class) == 2 else macro_mean(per_class, self.occurs)
 
 
+def rows_of_rate(name: str, predictions: Predictions, decisions: Array) -> tuple[Array, Array]:
+    """Of two classes, the rows in a rate's numerator, and those in its denominator."""
+    is_rare, is_flagged = predictions.y == predictions.rare, decisions == predictions.rare
+    cells = {
+        "tp": is_rare & is_flagged,
+        "fp": ~is_rare & is_flagged,
+        "fn": is_rare & ~is_flagged,
+        "tn": ~is_rare & ~is_flagged,
+    }
+    counted, rest = (np.any([cells[cell] for cell in side], axis=0) for side in RATES[name])
+    return counted, counted | rest
+
+
 def macro_mean(per_class: Array, among: Array) -> Array:
     return divide((per_class * among).sum(axis=0), among.sum(axis=0))
 

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from autoimb.utils.arrays import Array, Proba, shift_prior
-from autoimb.utils.statistics import design_effect
+from autoimb.utils.arrays import Array, Proba, divide, shift_prior
 
 #: About how many probabilities a bootstrap works on.
 BOOTSTRAP_ENTRIES = 5_000
+#: To be compacted, groups are put at random into this many sets (the random groups method; Wolter 2007).
+N_GROUP_SETS = 64
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,13 @@ class Predictions:
     group: Array
     #: Each row's values in the columns that a cost names.
     costs: Mapping[str, Array] = field(default_factory=dict)
-    #: After `compact`, how many rows each entry stands in for.
+    #: After `compact`, how many effective rows each entry stands in for.
     merged: Array | None = None
+    #: After `compact` of grouped rows, the share of each entry (rows) in each set of groups (columns).
+    group_shares: Array | None = None
+    #: For out-of-fold rows, how far the refit's probabilities lie from the fold models': their mean squared
+    #: difference, over the Brier score of the class shares.
+    refit_distance: float = 0.0
 
     def __len__(self) -> int:
         return len(self.y)
@@ -58,6 +64,10 @@ class Predictions:
     def n_merged(self) -> Array:
         return np.ones(len(self)) if self.merged is None else self.merged
 
+    @cached_property
+    def is_grouped(self) -> bool:
+        return self.group_shares is not None or bool(np.bincount(self.group).max() > 1)
+
     def scored(self, proba: Proba) -> "Predictions":
         """The same rows with other probabilities."""
         return replace(self, proba=proba)
@@ -75,6 +85,7 @@ class Predictions:
             group=self.group[rows],
             costs={name: costs[rows] for name, costs in self.costs.items()},
             merged=None if self.merged is None else self.merged[rows],
+            group_shares=None if self.group_shares is None else self.group_shares[rows],
         )
 
     def ranking(self, code: int) -> tuple[Array, Array]:
@@ -94,45 +105,69 @@ class Predictions:
         totals = np.cumsum(amounts.take(order, axis=-1), axis=-1)
         return totals if len(ends) == len(self) else totals.take(ends, axis=-1)
 
+    def effective_rows(self, among: Array) -> float:
+        """These rows' effective sample size, sum(w)² / sum(w²) (Kish 1965)."""
+        weight = self.weight[among]
+        return float(divide(weight.sum() ** 2, (weight**2 / self.n_merged[among]).sum()))
+
     def weight_per_effective_row(self, among: Array) -> float:
-        """These rows' total weight over their effective sample size.
+        n_rows = self.effective_rows(among)
+        return float(self.weight[among].sum() / n_rows) if n_rows else 1.0
 
-        Uneven weights lower that size to sum(w)² / sum(w²) (Kish 1965). Groups lower it by the design
-        effect of the rows' ranks in risk.
-        """
-        weight, risk, group = self.weight[among], self.risk[among], self.group[among]
-        if not len(weight):
+    def design_effect(self, values: Array, among: Array) -> float:
+        """How many times the groups raise the variance of these rows' mean value; 1 at least."""
+        if not self.is_grouped or not among.any():
             return 1.0
-        by_weights = float((weight**2 / self.n_merged[among]).sum() / weight.sum())
-        if np.bincount(group).max() == 1:
-            return by_weights
-        ranks = np.searchsorted(np.sort(risk), risk)
-        return by_weights * max(1.0, design_effect(group, ranks))
+        residuals = among * self.weight * (values - np.average(values[among], weights=self.weight[among]))
+        totals = (
+            np.bincount(self.group, residuals) if self.group_shares is None else residuals @ self.group_shares
+        )
+        return max(1.0, float(divide(totals @ totals, (residuals**2 / self.n_merged).sum())))
 
+    @property
+    def risk_quantiles(self) -> Array:
+        """For each row, the share of its class's weight that has a lower risk."""
+        quantiles = np.empty(len(self))
+        order = self.ranking(self.rare)[0][::-1]
+        for code in np.unique(self.y):
+            rows = order[self.y[order] == code]
+            quantiles[rows] = np.cumsum(self.weight[rows]) / self.weight[rows].sum()
+        return quantiles
+
+    @cached_property
     def for_bootstrap(self) -> "Predictions":
-        """Compact enough to draw from quickly. Merging hides what a group shares, so groups keep more."""
-        is_grouped = self.group.max() + 1 < len(self)
-        n_entries = 4 * BOOTSTRAP_ENTRIES if is_grouped else BOOTSTRAP_ENTRIES
-        return self.compact(max(30, n_entries // self.n_classes**2))
+        """Compact enough to draw from quickly."""
+        if self.merged is not None:
+            return self
+        return self.compact(max(30, BOOTSTRAP_ENTRIES // self.n_classes**2), 4 * N_GROUP_SETS)
 
-    def compact(self, size: int) -> "Predictions":
+    def compact(self, size: int, n_group_sets: int = N_GROUP_SETS) -> "Predictions":
         """About `size` entries a class, each the middle row of a run of neighbours in score.
 
         The rare class's runs are equally long. In the others, the rows that the model gets most wrong stay
         single, since they decide the false alarms, and the runs then grow with the rank.
         """
-        kept, weights, merged = [], [], []
+        kept, entry_of = [], np.empty(len(self), dtype=np.intp)
+        n_entries = 0
         for code in np.unique(self.y):
             rows = np.flatnonzero(self.y == code)
             rows = rows[np.argsort(self.proba[code, rows], kind="stable")]
             starts = _run_starts(len(rows), size, evenly=code == self.rare)
-            ends = np.append(starts[1:], len(rows))
-            kept.append(rows[(starts + ends) // 2])
-            weights.append(np.add.reduceat(self.weight[rows], starts))
-            merged.append(np.add.reduceat(self.n_merged[rows], starts))
+            lengths = np.diff(starts, append=len(rows))
+            kept.append(rows[starts + lengths // 2])
+            entry_of[rows] = n_entries + np.arange(len(starts)).repeat(lengths)
+            n_entries += len(starts)
         compact = self.take(np.concatenate(kept))
+        weight = np.bincount(entry_of, self.weight)
+        merged = divide(weight**2, np.bincount(entry_of, self.weight**2)) + (weight == 0)
+        group_shares = None
+        if self.is_grouped and n_entries < len(self):
+            n_groups = self.group.max() + 1
+            set_of = np.random.default_rng(0).permutation(n_groups) % n_group_sets
+            group_shares = np.zeros((n_entries, min(n_groups, n_group_sets)), dtype=np.float32)
+            np.add.at(group_shares, (entry_of, set_of[self.group]), divide(self.weight, weight[entry_of]))
         group = np.unique(compact.group, return_inverse=True)[1]
-        return replace(compact, weight=np.concatenate(weights), merged=np.concatenate(merged), group=group)
+        return replace(compact, weight=weight, merged=merged, group=group, group_shares=group_shares)
 
 
 def _run_starts(n_rows: int, size: int, evenly: bool) -> Array:

@@ -15,6 +15,7 @@ class _Ranking(Metric):
 
     uses_decisions = False
     needs_two_classes = True
+    refit_gain = 0.12
 
     @abstractmethod
     def of_curve(self, caught: Array, false_alarms: Array) -> Array:
@@ -62,6 +63,9 @@ class Loss(Metric):
     @abstractmethod
     def losses(self, predictions: Predictions, decisions: Array) -> Array:
         """Each row's loss."""
+
+    def effective_rows(self, predictions: Predictions, decisions: Array) -> float:
+        return predictions.effective_rows(np.full(len(predictions), True))
 
     def measure(self, predictions: Predictions, decisions: Array, weights: Array) -> Array:
         return divide(weights @ self.losses(predictions, decisions), weights.sum(axis=1))

@@ -39,7 +39,9 @@ def tune_weights(objective: Objective, predictions: Predictions) -> DecisionWeig
     truth = predictions.weight * ((1 - SMOOTHING) * labels + SMOOTHING * predictions.proba)
     log_proba = log(predictions.proba)
     log_weights = np.zeros(predictions.n_classes)
-    for code in np.tile(np.argsort(truth.sum(axis=1)), PASSES):
+    # A class with no row here has nothing to be tuned on, and keeps a weight of 1.
+    tuned = [code for code in np.argsort(truth.sum(axis=1)) if labels[code].any()]
+    for code in tuned * PASSES:
         log_weights[code] = 0
         counts = _counts_by_weight(predictions, truth, log_proba + log_weights[:, None], code)
         log_weights[code] = LOG_WEIGHTS[np.argmax(objective(counts) - LOG_WEIGHT_PENALTY * LOG_WEIGHTS**2)]

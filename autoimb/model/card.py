@@ -48,6 +48,8 @@ class ModelCard:
     target: str | None = None
     #: The share of the rare class that it has been adjusted to, if any.
     prevalence: float | None = None
+    #: The rare class's share of the weight, if rows were weighted.
+    weighted_share: float | None = None
 
     @property
     def requirements(self) -> list[str]:

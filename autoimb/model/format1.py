@@ -129,13 +129,18 @@ def migrate(state: dict[str, Any]) -> Model:
         [Calibrator(**vars(old)) for old in blending.calibrators],
         blending.weights.tolist(),
     )
+    summary = OutOfFoldSummary(
+        _predictions(evidence.plain), _predictions(evidence.unchosen), evidence.amounts
+    )
+    metric, rule = _metric(outlook.metric), _rule(outlook.rule)
     operating_point = OperatingPoint(
-        _metric(outlook.metric),
-        _rule(outlook.rule),
+        metric,
+        rule,
         Estimate(**vars(outlook.estimate)),
         outlook.baselines,
         outlook.confusion,
         outlook.rates,
+        summary.expected_rates(metric, rule),
     )
     return Model(
         _encoder(encoding.encoder),
@@ -143,7 +148,7 @@ def migrate(state: dict[str, Any]) -> Model:
         Calibrator(**vars(calibration.calibrator)),
         Labels(**vars(decision.labels)),
         operating_point,
-        OutOfFoldSummary(_predictions(evidence.plain), _predictions(evidence.unchosen), evidence.amounts),
+        summary,
         DataProfile(**vars(state["profile"])),
         _card(state["card"]),
     )

@@ -17,7 +17,7 @@ from autoimb.search.packaging import FitRecord
 from autoimb.search.progress import is_watched
 from autoimb.search.recipe import Recipe
 from autoimb.search.trial import Job, Trial, run_trial
-from autoimb.utils.arrays import Array, Split, spaced
+from autoimb.utils.arrays import Array, Split, random_rows
 from autoimb.utils.statistics import Z_95
 from autoimb.utils.threads import threads
 from autoimb.validation.estimate import Estimate, bootstrap_weights
@@ -108,7 +108,7 @@ class Experiment:
         return min(trials, key=lambda trial: (max(factor * trial.seconds, SECONDS), trial.loss))
 
     def encode(self, splits: Sequence[Split]) -> CrossValidation:
-        folds = [encode_fold(self.table, split, self.record.splits) for split in splits]
+        folds = [encode_fold(self.table, split) for split in splits]
         return CrossValidation.of(self.table, folds)
 
     def cross_validate(self, recipe: Recipe, cv: CrossValidation) -> Trial:
@@ -125,7 +125,8 @@ class Experiment:
 
 
 def _some_splits(record: FitRecord) -> Sequence[Split]:
-    return record.splits[spaced(len(record.splits), MAX_FOLDS)]
+    n_folds = len(record.splits)
+    return [record.splits[at] for at in np.arange(n_folds)[random_rows(n_folds, MAX_FOLDS)]]
 
 
 def completed(trial: Trial) -> Trial:

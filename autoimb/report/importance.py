@@ -12,7 +12,7 @@ from autoimb.report.experiments import SECONDS, Experiment, interval, mean_preci
 from autoimb.scoring.ensemble import Ensemble
 from autoimb.search.recipe import train
 from autoimb.search.selection import Blend
-from autoimb.utils.arrays import Array, Matrix, Proba, Split, spaced
+from autoimb.utils.arrays import Array, Matrix, Proba, Split, random_rows
 from autoimb.validation.estimate import Estimate
 from autoimb.validation.folds import CrossValidation, Fold, encode_rows
 
@@ -99,7 +99,7 @@ def _affordable_part(experiment: Experiment) -> tuple[Blend, float]:
 
 def _fit_on_fold(experiment: Experiment, blend: Blend, split: Split) -> _FoldModel:
     table, (training, valid) = experiment.table, split
-    encoder, rows = encode_rows(table, training, experiment.record.splits)
+    encoder, rows = encode_rows(table, training)
     # Weight the rows back to the search's class shares, at which the members' calibrators were fitted.
     factors = table.stands_for / experiment.record.table.stands_for
     rows = replace(rows, weight=rows.weight * factors[training])
@@ -124,7 +124,7 @@ def _shortlist(
     half = int(np.clip(PROBES // len(names), MIN_PROBES, MAX_PROBES)) // 2
     proba = fitted.ensemble.predict(fitted.fold.valid)
     least_usual_first = np.argsort(proba[np.argmax(experiment.record.table.counts)])
-    probes = np.union1d(least_usual_first[:half], least_usual_first[spaced(proba.shape[1], half)])
+    probes = np.union1d(least_usual_first[:half], least_usual_first[random_rows(proba.shape[1], half)])
     rows, donors = fitted.fold.valid[probes], _donors(experiment, fitted, len(probes), rng)
 
     def movement(column: str) -> float:

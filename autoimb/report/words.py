@@ -1,12 +1,12 @@
 """The findings in plain words."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from autoimb.metrics.predictions import Predictions
 from autoimb.model.card import Member
-from autoimb.report.curves import ClassView
 from autoimb.report.findings import Findings
 from autoimb.utils.text import counted, figure, printable
 from autoimb.validation.estimate import Estimate
@@ -49,19 +49,26 @@ def joined(items: Sequence[str]) -> str:
 
 
 def headline(found: Findings) -> str:
-    view = found.views[0]
+    view, expected = found.views[0], found.model.operating_point.expected
+    recall = expected["recall"]
     if not found.oof.is_binary:
         worst = min(found.views, key=lambda one: one.rate("recall"))
-        recall = float(np.mean([one.rate("recall") for one in found.views]))
-        finds = f"The model finds {percent(recall)} of each class on average"
-        if recall == 1:
-            return f"{finds}."
-        return f"{finds}; {quoted(worst.name)} is the hardest, at {percent(worst.rate('recall'))}."
+        finds = f"The model should find {with_range(recall)} of each class on average"
+        return f"{finds}." if worst.rate("recall") == 1 else f"{finds}; {quoted(worst.name)} is the hardest."
     if not view.rate("alerts"):
         return f"The model flags no row as {quoted(view.name)}."
     return (
-        f"The model finds {percent(view.rate('recall'))} of the rows labelled {quoted(view.name)}, and "
-        f"{percent(view.rate('precision'))} of its alerts are right."
+        f"The model should find {with_range(recall)} of the rows labelled {quoted(view.name)}, and "
+        f"{with_range(expected['precision'])} of its alerts should be right."
+    )
+
+
+def with_range(rate: Estimate) -> str:
+    """A rate with its 95% interval, such as "43% (35% to 52%)"."""
+    return (
+        "undefined"
+        if np.isnan(rate.value)
+        else f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})"
     )
 
 
@@ -75,15 +82,20 @@ def doubts(found: Findings) -> Iterator[str]:
         yield f"The figures for {quoted(view.name)} are rough: validation held only {n_rows} of its rows."
 
 
-def in_rows(view: ClassView) -> str:
-    """What happens to a round number of rows: enough for ten or more of the class."""
+def in_rows(found: Findings) -> str:
+    """What should happen to a round number of new rows: enough for ten or more of the class."""
+    view, expected = found.views[0], found.model.operating_point.expected
     n_rows = 10 ** max(3, int(np.ceil(np.log10(10 / view.share))))
-    caught, false_alarms, missed = (
-        round(n_rows * view.rate(cell) / view.oof.weight.sum()) for cell in ("tp", "fp", "fn")
-    )
+    n_rare = round(n_rows * view.share)
+    opening = f"Of every {n_rows:,} rows, about {n_rare:,} are {quoted(view.name)}."
+    recall, precision = expected["recall"], expected["precision"]
+    if not found.oof.is_binary or not precision.value > 0:
+        return opening
+    fewest, most = math.floor(n_rare * (1 - recall.high)), math.ceil(n_rare * (1 - recall.low))
+    false_alarms = math.ceil(n_rare * recall.value * (1 / precision.value - 1))
     return (
-        f"Of every {n_rows:,} rows, about {caught + missed:,} are {quoted(view.name)}. The model catches "
-        f"{caught:,} of them and misses {missed:,}, and raises {counted(false_alarms, 'false alarm')}."
+        f"{opening} Expect the model to miss between {fewest:,} and {most:,} of them, and to raise about "
+        f"{counted(false_alarms, 'false alarm')}. The ranges are 95% intervals."
     )
 
 

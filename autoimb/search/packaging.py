@@ -1,10 +1,9 @@
 """The last steps of a fit: the final calibration, and the records that ship with the model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from autoimb.data.frames import match_names
 from autoimb.data.table import Table
@@ -13,18 +12,20 @@ from autoimb.model.card import Member, ModelCard
 from autoimb.model.versions import current_versions
 from autoimb.options import Options
 from autoimb.scoring.calibrator import Calibrator
+from autoimb.search.odd_classes import match_odd_classes
 from autoimb.search.problem import Problem
 from autoimb.search.refit import Refit
 from autoimb.search.selection import Blend
 from autoimb.search.trial import OUT_OF_TIME, Trial
-from autoimb.utils.arrays import Proba, Split
+from autoimb.search.trial_store import TrialStore
+from autoimb.utils.arrays import Split, random_rows
 from autoimb.utils.text import counted, stable_repr
 from autoimb.validation.calibration import fit_calibrator
 from autoimb.validation.oof_summary import MAX_COST_COLUMNS, OutOfFoldSummary
+from autoimb.validation.probes import to_refit_scale
 
-#: Equal rows are pooled if they are this share of the table and at least this many, or if the table has no
-#: more than `FEW_PATTERNS` distinct rows.
-COMMON_SHARE, COMMON_ROWS, FEW_PATTERNS = 0.01, 10, 64
+#: The training rows whose scores `drift` is told of.
+REFERENCE_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -45,29 +46,34 @@ def calibrate(refitted: Refit, problem: Problem) -> tuple[Calibrator, Prediction
     """The blend's calibrator, and under it the out-of-fold and the nested out-of-fold predictions."""
     selection, targets = refitted.selection, problem.cv.targets
     calibrator = fit_calibrator(selection.blend.proba, targets.y, targets.weight, problem.options.calibration)
-    oof = targets.scored(calibrator.apply(_pooled(refitted, problem)))
-    return calibrator, oof, targets.scored(calibrator.apply(selection.nested_proba))
+    calibrator = match_odd_classes(calibrator, refitted.ensemble.predict, problem)
+    both = [calibrator.apply(proba) for proba in (selection.blend.proba, selection.nested_proba)]
+    by_folds = calibrator.apply(refitted.probe_proba)
+    by_refit = calibrator.apply(refitted.ensemble.predict(problem.probes))
+    if targets.is_binary:
+        both = [to_refit_scale(proba, by_folds, by_refit, problem.probe_weight) for proba in both]
+    squared = ((by_refit - by_folds) ** 2).sum(axis=0) @ problem.probe_weight
+    distance = float(squared / (1 - targets.shares @ targets.shares))
+    oof, nested_oof = (replace(targets, proba=proba, refit_distance=distance) for proba in both)
+    return calibrator, oof, nested_oof
 
 
-def _pooled(refitted: Refit, problem: Problem) -> Proba:
-    """The out-of-fold probabilities, with one score for each common row: the one that the refit gives it.
-
-    Each fold scores equal rows differently, so a threshold could seem to split what it flags whole or not.
-    """
-    X, positions = problem.all_rows.X, problem.cv.positions
-    pattern = pd.factorize(np.einsum("ij,j->i", X, np.random.default_rng(0).random(X.shape[1])))[0]
-    sizes = np.bincount(pattern)
-    min_size = 2 if len(sizes) <= FEW_PATTERNS else max(COMMON_SHARE * len(X), COMMON_ROWS)
-    is_common = sizes[pattern[positions]] >= min_size
-    pooled = refitted.selection.blend.proba.astype(np.float64)
-    if is_common.any():
-        common = positions[is_common]
-        _, first, which = np.unique(pattern[common], return_index=True, return_inverse=True)
-        pooled[:, is_common] = refitted.ensemble.predict(X[common[first]])[:, which]
-    return pooled
+def drift_references(
+    oof: Predictions, calibrator: Calibrator, refitted: Refit, problem: Problem
+) -> list[Predictions]:
+    """How unseen rows score, and how the training rows do. Rows count alike, as a batch has no weights."""
+    table = problem.table
+    rows = np.arange(len(table.y))[random_rows(len(table.y), REFERENCE_ROWS)]
+    proba = calibrator.apply(refitted.ensemble.predict(problem.encoder.transform(table.values.take(rows))))
+    trained_on = Predictions(
+        proba, table.y[rows], table.stands_for[rows], oof.classes, oof.rare, np.arange(len(rows))
+    )
+    return [replace(oof, weight=oof.weight / table.weight[problem.cv.positions]), trained_on]
 
 
-def summarise_oof(oof: Predictions, nested_oof: Predictions, problem: Problem) -> OutOfFoldSummary:
+def summarise_oof(
+    oof: Predictions, nested_oof: Predictions, references: Sequence[Predictions], problem: Problem
+) -> OutOfFoldSummary:
     """It sketches the columns that could be costs, those that the metric names first."""
     table = problem.table
     names = [column.name for column in table.schema.by_kind["number"]]
@@ -76,12 +82,10 @@ def summarise_oof(oof: Predictions, nested_oof: Predictions, problem: Problem) -
     named = match_names(problem.options.metric.columns, names)
     chosen = sorted(usable, key=lambda at: at not in named)[:MAX_COST_COLUMNS]
     validated = numbers[:, chosen][problem.cv.positions]
-    return OutOfFoldSummary.of(oof, nested_oof, validated, [names[at] for at in chosen])
+    return OutOfFoldSummary.of(oof, nested_oof, references, validated, [names[at] for at in chosen])
 
 
-def write_card(
-    refitted: Refit, trials: Sequence[Trial], problem: Problem, was_interrupted: bool
-) -> ModelCard:
+def write_card(refitted: Refit, store: TrialStore, problem: Problem, was_interrupted: bool) -> ModelCard:
     table, blend = problem.table, refitted.selection.blend
     members = [
         Member(str(trial.recipe), float(weight), _plain(trial.recipe.params))
@@ -91,12 +95,19 @@ def write_card(
         versions=current_versions([*refitted.ensemble.estimators, problem.options.metric.exported()]),
         counts=table.counts,
         members=members,
-        method=_describe_method(trials, problem, was_interrupted),
+        method=_describe_method(store.trials, problem, was_interrupted),
         left_out=table.left_out,
-        notes=[*problem.notes, *refitted.notes],
+        notes=[*problem.notes, *store.notes, *refitted.notes],
         split_leakage=refitted.split_leakage,
         target=table.target,
+        weighted_share=_weighted_share(table),
     )
+
+
+def _weighted_share(table: Table) -> float | None:
+    if not np.ptp(table.weight):
+        return None
+    return float(np.average(table.y == table.labels.rare, weights=table.true_weight))
 
 
 def _describe_method(trials: Sequence[Trial], problem: Problem, was_interrupted: bool) -> str:

@@ -1,5 +1,6 @@
 """The recipes that every search starts with: the learners' presets, in order, cut down to the space."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Any
@@ -39,6 +40,10 @@ class Entry:
     @property
     def resampler(self) -> str:
         return str(self.params["resampler"])
+
+    def is_among(self, tried: Iterable[Params]) -> bool:
+        """Whether some trial's parameters agree with these, wherever it has them too."""
+        return any(all(own[name] == self.params[name] for name in own.keys() & self.params) for own in tried)
 
     def changed(self, **params: Any) -> "Entry":
         return replace(self, params=self.params | params)

@@ -2,24 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from autoimb.data.arguments import FitArguments, read_arguments
+from autoimb.data.labels import MAX_CLASSES
 from autoimb.data.profile import DataProfile
 from autoimb.data.table import Table
-from autoimb.errors import InputError
+from autoimb.errors import InputError, listing
 from autoimb.features.encoder import Encoder
 from autoimb.features.training_set import TrainingSet
 from autoimb.io.partitions import is_partitioned, subsample_partitions
 from autoimb.options import Options
 from autoimb.search.workers import connect
-from autoimb.utils.arrays import Split
+from autoimb.utils.arrays import Array, Matrix, Split
 from autoimb.utils.threads import threads
 from autoimb.validation.folds import CrossValidation, encode_fold, encode_rows
 from autoimb.validation.leakage import target_leakage_notes
-from autoimb.validation.splits import from_splitter, make_splits
+from autoimb.validation.probes import Probes, count_probes, make_probes
+from autoimb.validation.splits import FIRST_SHARE, from_splitter, make_splits
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ class Problem:
     #: The encoder of all the rows, and their encoding, for the refit.
     encoder: Encoder
     all_rows: TrainingSet
+    #: All the folds' probes under that encoder, and their weights.
+    probes: Matrix
+    probe_weight: Array
     #: These two are for the model's records. They are made now, so that the budget has paid for them.
     profile: DataProfile
     notes: Sequence[str]
@@ -52,21 +58,72 @@ def read_inputs(X: Any, y: Any, weight: Any, groups: Any, timestamps: Any, optio
 
 
 def split_table(table: Table, arguments: FitArguments, options: Options) -> list[Split]:
-    gap = options.gap_in_units(arguments.times is not None, arguments.has_dates)
     if options.reading.has_splitter:
         labels = arguments.classes[arguments.y]
         return from_splitter(options.cv, arguments.rows, labels, arguments.group_values, table.positions)
-    return make_splits(table.y, options.cv, options.seed, table.groups, table.times, gap)
+    return make_splits(table.y, options.cv, options.seed, table.groups, table.times, table.gap)
 
 
 def encode_table(table: Table, splits: Sequence[Split], options: Options) -> Problem:
     """Fit an encoder inside each fold, and one on all the rows."""
     options.metric.check(table.labels.classes)
+    probes = _probes_by_fold(table, splits, options.seed)
     with threads(options.n_threads) as pool:
-        whole = pool.submit(encode_rows, table, np.arange(len(table.y)), splits)
+        whole = pool.submit(encode_rows, table, np.arange(len(table.y)))
         profile = pool.submit(DataProfile.of, table.values, table.stands_for)
-        folds = list(pool.map(lambda split: encode_fold(table, split, splits), splits))
+        folds = list(pool.map(partial(encode_fold, table), splits, [each.values for each in probes]))
         encoder, all_rows = whole.result()
-        notes = [*table.notes, *target_leakage_notes(encoder, all_rows, table.labels.rare)]
         cv = CrossValidation.of(table, folds)
-        return Problem(options, table, splits, cv, encoder, all_rows, profile.result(), notes)
+        return Problem(
+            options,
+            table,
+            splits,
+            cv,
+            encoder,
+            all_rows,
+            probes=np.concatenate([encoder.transform(each.values) for each in probes]),
+            probe_weight=np.concatenate([each.weight for each in probes]),
+            profile=profile.result(),
+            notes=[
+                *table.notes,
+                *_unvalidated_notes(table, cv),
+                *target_leakage_notes(encoder, all_rows, table.labels.rare),
+            ],
+        )
+
+
+def _probes_by_fold(table: Table, splits: Sequence[Split], seed: int) -> list[Probes]:
+    """Each fold has as much weight among the probes as it has among the validation rows."""
+    totals = np.array([table.true_weight[valid].sum() for _, valid in splits])
+    width = table.values.numbers.shape[1] + len(table.values.codes)
+    n_probes = count_probes(sum(len(valid) for _, valid in splits), width)
+    probes = []
+    for index, ((train, _), share) in enumerate(zip(splits, totals / totals.sum(), strict=True)):
+        made = make_probes(table, train, int(np.ceil(share * n_probes)), seed + index)
+        probes.append(replace(made, weight=share * made.weight))
+    return probes
+
+
+def late_classes(table: Table, cv: CrossValidation) -> Array:
+    """For each class, whether both the earliest fold and the first part of the table lack it."""
+    if table.times is None:
+        return np.zeros(len(table.labels), dtype=bool)
+    is_early = table.times <= np.quantile(table.times, FIRST_SHARE)
+    is_learnt_first = np.bincount(cv.folds[0].train.y, minlength=len(table.labels)) > 0
+    return np.asarray(~is_learnt_first & (np.bincount(table.y, is_early, len(table.labels)) == 0))
+
+
+def _unvalidated_notes(table: Table, cv: CrossValidation) -> list[str]:
+    is_too_small = np.bincount(table.y, minlength=len(table.labels)) < 2
+    reasons = {
+        "has a single row or none: it is kept, but too small to validate": is_too_small,
+        "is in no fold's training and validation rows both, as when it occurs only early or only late. It is "
+        "predicted, but the estimate does not cover it": ~cv.is_validated & ~is_too_small,
+        "occurs only late, so few folds could learn it": cv.is_validated & late_classes(table, cv),
+    }
+    return [
+        f"Class {listing(table.labels.classes[classes], MAX_CLASSES)} {reason}. Collect more of it, or merge "
+        "it with another."
+        for reason, classes in reasons.items()
+        if classes.any()
+    ]

@@ -7,21 +7,22 @@ from threading import Event
 
 import numpy as np
 
-from autoimb.data.split_candidates import SplitCandidate
 from autoimb.errors import SearchError
-from autoimb.features.training_set import never
+from autoimb.features.training_set import TrainingSet, never
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.ensemble import Ensemble
 from autoimb.scoring.predictors import Predictor
 from autoimb.search.budget import REFIT_MARGIN, TimeBudget
+from autoimb.search.odd_classes import match_odd_classes
 from autoimb.search.problem import Problem
 from autoimb.search.recipe import train
 from autoimb.search.selection import Blend, Selection
-from autoimb.search.trial import Trial
-from autoimb.utils.arrays import spaced
+from autoimb.search.split_check import check_split
+from autoimb.search.trial import Trial, with_probes
+from autoimb.utils.arrays import Proba
 from autoimb.utils.threads import threads
-from autoimb.validation.folds import encode_fold
-from autoimb.validation.leakage import SplitLeakage, holdout_by, split_leakage
+from autoimb.validation.leakage import SplitLeakage
+from autoimb.validation.probes import match_means
 
 #: The share of the budget by which a refit may be late before it is given up.
 LATENESS = 0.04
@@ -29,10 +30,16 @@ LATENESS = 0.04
 INTERRUPTED_SECONDS = 3.0
 #: A check of the split takes about these seconds, plus this share of the heaviest member's refit.
 CHECK_SECONDS, CHECK_SHARE = 0.02, 0.8
-#: A member that trains on less than this share of the majority has its calibrator's offsets matched anew, on
-#: so many rows and in so many steps.
-HEAVILY_UNDERSAMPLED = 0.125
-MATCHING_ROWS, MATCHING_STEPS = 20_000, 8
+#: An offset that gives a class no probability.
+NEVER = -100.0
+
+
+@dataclass(frozen=True)
+class FittedMember:
+    predictor: Predictor
+    calibrator: Calibrator
+    #: The probes' probabilities by its fold models.
+    probe_proba: Proba
 
 
 @dataclass(frozen=True)
@@ -41,13 +48,19 @@ class Refit:
 
     selection: Selection
     ensemble: Ensemble
+    #: The probes' probabilities by the blend of the fold models.
+    probe_proba: Proba
     split_leakage: SplitLeakage | None
     notes: list[str]
 
 
 def refit_seconds(blend: Blend, problem: Problem) -> float:
     """How long the members' refits and the checks take, with the longest handed to the threads first."""
-    seconds = [REFIT_MARGIN * problem.cv.refit_fraction * trial.fit_seconds for trial in blend.trials]
+    seconds = [
+        # A trial without probes trains its folds again too.
+        REFIT_MARGIN * (problem.cv.refit_fraction + (trial.probe_proba is None)) * trial.fit_seconds
+        for trial in blend.trials
+    ]
     seconds += [CHECK_SECONDS + CHECK_SHARE * seconds[0]] * len(problem.table.split_candidates)
     loads = np.zeros(problem.options.n_threads)
     for task in sorted(seconds, reverse=True):
@@ -75,7 +88,7 @@ def refit(selection: Selection, problem: Problem, budget: TimeBudget) -> Refit:
         fits = {trial: pool.submit(_refit_member, trial, problem, is_late) for trial in slower}
         fits[quickest] = pool.submit(_refit_member, quickest, problem, never)
         checks = [
-            (candidate, pool.submit(_check_split, candidate, blend.trials[0], problem, is_late))
+            (candidate, pool.submit(check_split, candidate, blend.trials[0], problem, is_late))
             for candidate in problem.table.split_candidates
         ]
         try:
@@ -83,76 +96,67 @@ def refit(selection: Selection, problem: Problem, budget: TimeBudget) -> Refit:
             wait([check for _, check in checks])
         except KeyboardInterrupt:
             interrupted.set()
-        is_fitted = np.array([fits[trial].exception() is None for trial in blend.trials])
+        errors = {trial: error for trial, fit in fits.items() if (error := fit.exception())}
         leakages = [check.result() for _, check in checks if not check.exception()]
-    if not is_fitted.any():
-        error = fits[quickest].exception()
-        raise SearchError(f"{quickest.recipe} failed on all the rows: {error!r}. Allow other methods.")
+    notes = [_dropped_note(trial, error) for trial, error in errors.items()]
 
-    kept = Blend.of(blend.trials, blend.weights * is_fitted)
-    predictors, calibrators = zip(*(fits[trial].result() for trial in kept.trials), strict=True)
-    notes = [
-        f"A split by {candidate.column!r} could not be tried. If it matters, pass it as {candidate.option}."
-        for candidate, check in checks
-        if check.exception()
-    ]
+    if len(errors) == len(fits):
+        if not selection.reserves:
+            raise SearchError(
+                f"{quickest.recipe} failed on all the rows: {errors[quickest]!r}. Allow other methods."
+            )
+        reserve, *others = selection.reserves
+        fallback = replace(selection.cut_down_to(Blend.of_one(reserve), problem.cv.targets), reserves=others)
+        refitted = refit(fallback, problem, budget)
+        return replace(refitted, notes=notes + refitted.notes)
+    if errors:
+        blend = Blend.of(blend.trials, blend.weights * [trial not in errors for trial in blend.trials])
+        selection = selection.cut_down_to(blend, problem.cv.targets)
+
+    members = [fits[trial].result() for trial in blend.trials]
     return Refit(
-        Selection(kept, selection.nested_proba if is_fitted.all() else kept.proba),
-        Ensemble(list(predictors), list(calibrators), kept.weights.tolist()),
-        next(filter(None, leakages), None),
-        notes,
+        selection,
+        Ensemble(
+            [member.predictor for member in members],
+            [member.calibrator for member in members],
+            blend.weights.tolist(),
+        ),
+        np.average([member.probe_proba for member in members], axis=0, weights=blend.weights),
+        max(filter(None, leakages), key=lambda leakage: leakage.drop, default=None),
+        notes + [candidate.untried_note for candidate, check in checks if check.exception()],
     )
 
 
-def _refit_member(
-    trial: Trial, problem: Problem, should_stop: Callable[[], bool]
-) -> tuple[Predictor, Calibrator]:
-    if should_stop():
-        raise TimeoutError
-    training = train(trial.recipe, problem.all_rows, problem.options.seed, should_stop)
-    predictor = next(training.predictors)
-    if should_stop():
-        raise TimeoutError
-    before, after = training.counts["before"], training.counts["after"]
-    majority = int(np.argmax(before))
-    if after[majority] < HEAVILY_UNDERSAMPLED * before[majority]:
-        return predictor, _matched_offsets(trial, predictor, majority, problem)
-    return predictor, trial.calibrator
+def _dropped_note(trial: Trial, error: BaseException) -> str:
+    cause = (
+        "was not refitted in time"
+        if isinstance(error, TimeoutError)
+        else f"failed on all the rows ({error!r})"
+    )
+    return f"{trial.recipe} was selected, but {cause}. The model and its estimate are without it."
 
 
-def _matched_offsets(trial: Trial, predictor: Predictor, majority: int, problem: Problem) -> Calibrator:
-    """Shift the calibrator until the majority gets the mean probability that it got in validation.
+def _refit_member(trial: Trial, problem: Problem, should_stop: Callable[[], bool]) -> FittedMember:
+    def fit_on(rows: TrainingSet) -> Predictor:
+        if should_stop():
+            raise TimeoutError
+        predictor = next(train(trial.recipe, rows, problem.options.seed, should_stop).predictors)
+        if should_stop():
+            raise TimeoutError
+        return predictor
 
-    A model of a small sample of the majority has a scale that depends on which rows were drawn.
-    """
-    cv, calibrator = problem.cv, trial.calibrator
-    rows = np.flatnonzero(cv.targets.y == majority)
-    if not len(rows):
-        return calibrator
-    rows = rows[spaced(len(rows), MATCHING_ROWS)]
-    weight = cv.targets.weight[rows]
-    raw = predictor.predict(problem.all_rows.X[cv.positions[rows]])
-    wanted = trial.proba[:, rows] @ weight
-    for _ in range(MATCHING_STEPS):
-        shift = np.log((wanted + 1) / (calibrator.apply(raw) @ weight + 1))
-        calibrator = replace(calibrator, offsets=calibrator.offsets + shift)
-    return calibrator
-
-
-def _check_split(
-    candidate: SplitCandidate, trial: Trial, problem: Problem, should_stop: Callable[[], bool]
-) -> SplitLeakage | None:
-    """Train a recipe once on a split by the column, and compare with its folds on the same rows."""
-    table, cv, options = problem.table, problem.cv, problem.options
-    is_held_out = holdout_by(candidate, table, options.seed)
-    compared = np.flatnonzero(is_held_out[cv.positions])
-    split = np.flatnonzero(~is_held_out), cv.positions[compared]
-    if any(len(np.unique(table.y[side])) < 2 for side in split):
-        return None
-    fold = encode_fold(table, split, problem.splits)
-    predictor = next(train(trial.recipe, fold.train, options.seed, should_stop).predictors)
-    if should_stop():
-        raise TimeoutError
-    shuffled = cv.targets.scored(trial.proba).take(compared)
-    apart = shuffled.scored(trial.calibrator.apply(predictor.predict(fold.valid)))
-    return split_leakage(candidate, shuffled, apart, options.metric, trial.rule)
+    predictor = fit_on(problem.all_rows)
+    if trial.probe_proba is None:
+        trial = with_probes(trial, [fit_on(fold.train) for fold in problem.cv.folds], problem.cv)
+    assert trial.probe_proba is not None, "The search's folds have probes."
+    # The calibrator was fitted to the fold models. The refit's scale differs by which rows were drawn, and by
+    # how sharp its target encodings are, so its offsets are matched to give the same mean probabilities.
+    is_validated = problem.cv.is_validated
+    calibrator = replace(trial.calibrator, offsets=np.where(is_validated, trial.calibrator.offsets, NEVER))
+    wanted = trial.probe_proba @ problem.probe_weight
+    calibrator = match_means(
+        calibrator, predictor.predict(problem.probes), problem.probe_weight, wanted, is_validated
+    )
+    return FittedMember(
+        predictor, match_odd_classes(calibrator, predictor.predict, problem), trial.probe_proba
+    )

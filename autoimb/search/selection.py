@@ -1,7 +1,7 @@
 """Choose what ships: a blend by ensemble selection (Caruana et al. 2004), or the single best trial."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,13 +10,14 @@ from autoimb.metrics.base import Metric
 from autoimb.metrics.predictions import Predictions
 from autoimb.search.trial import Trial, ranked
 from autoimb.utils.arrays import Array, Proba, one_hot
+from autoimb.validation.calibration import log_loss
 from autoimb.validation.splits import assign_folds
 
 #: Picks with replacement, so that weights are multiples of one over this. It and the constants below were
 #: tuned on the benchmark's tables.
 PICKS = 12
 #: The share of the Brier score that a member must save to join, and again for each unit of its `slowness`.
-MEMBER_PRICE, SLOWNESS_PRICE = 0.0003, 0.05
+MEMBER_PRICE, SLOWNESS_PRICE = 0.0003, 0.04
 #: The strengths of the diversity penalty and of the portfolio's prior, each over the number of rare rows.
 DIVERSITY_PENALTY, PRIOR_STRENGTH = 2.5, 12.0
 #: The best trials of each learner that may join.
@@ -54,6 +55,15 @@ class Selection:
     blend: Blend
     #: The out-of-fold probabilities of the blend that would have been selected without each row.
     nested_proba: Proba
+    #: Each learner's best trial that is no member, best first, in case every member fails on all the rows.
+    reserves: Sequence[Trial] = ()
+
+    def cut_down_to(self, blend: Blend, targets: Predictions) -> "Selection":
+        """With only the members that could be refitted. The estimate takes the worse of two views of them."""
+        nested = max(
+            self.nested_proba, blend.proba, key=lambda proba: log_loss(proba, targets.y, targets.weight)
+        )
+        return Selection(blend, nested)
 
 
 def best_blend(trials: Sequence[Trial], targets: Predictions) -> tuple[Blend, float]:
@@ -80,12 +90,16 @@ def select(
     trials = ranked(trials, metric)
     fold_of = assign_folds(targets.y, targets.group, NESTED_FOLDS, seed=0)
     single = Blend.of_one(trials[0])
-    if may_blend:
-        selection = _select_blend(trials, targets, fold_of, has_time_for)
-        blended = targets.scored(selection.blend.proba)
-        if not (has_time_for(single) and _clearly_beats(trials[0], blended, metric)):
-            return selection
-    return Selection(single, _nested_best_trial(trials, targets, metric, fold_of))
+    selection = _select_blend(trials, targets, fold_of, has_time_for) if may_blend else None
+    if selection is None or (
+        has_time_for(single) and _clearly_beats(trials[0], targets.scored(selection.blend.proba), metric)
+    ):
+        selection = Selection(single, _nested_best_trial(trials, targets, metric, fold_of))
+    best_of = {trial.recipe.learner.name: trial for trial in reversed(trials)}
+    reserves = [
+        trial for trial in trials if trial in best_of.values() and trial not in selection.blend.trials
+    ]
+    return replace(selection, reserves=reserves)
 
 
 def _select_blend(

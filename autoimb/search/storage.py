@@ -5,13 +5,16 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import optuna
 from filelock import FileLock, Timeout
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
+from optuna.trial import FrozenTrial
 
 from autoimb.errors import InputError
 from autoimb.options import Options
@@ -58,9 +61,19 @@ class Storage:
             "It is left as it is. Put that folder beside it, or pass another path."
         )
 
-    def offered_every_learner(self) -> bool:
-        """Format 1 did, and Optuna lets no study change a parameter's choices."""
-        return self.stored().get("format") == 1
+    def set_aside(self) -> tuple[Path, list[FrozenTrial]]:
+        """Move the journal and its folder to another name, and give that path and the journal's trials."""
+        names = (self.path.with_name(f"{self.path.name}.old{number or ''}") for number in count())
+        aside = next(each for each in map(Storage, names) if not (each.path.exists() or each.folder.exists()))
+        with self._lock():
+            self._drop_torn_line()
+            trials = optuna.load_study(study_name=STUDY_NAME, storage=self._open()).trials
+        self.path.rename(aside.path)
+        self.folder.rename(aside.folder)
+        return aside.path, trials
+
+    def _open(self) -> JournalStorage:
+        return JournalStorage(JournalFileBackend(str(self.path), lock_obj=_NoLock()))  # type: ignore[arg-type]
 
     def _study_name(self) -> Any:
         """A journal's first line makes its study."""
@@ -78,7 +91,7 @@ class Storage:
                 record = {"format": STORAGE_FORMAT, "seconds": seconds, "identity": identity}
                 with atomic_write(self._record) as file:
                     file.write(json.dumps(record).encode())
-            yield JournalStorage(JournalFileBackend(str(self.path), lock_obj=_NoLock()))  # type: ignore[arg-type]
+            yield self._open()
 
     def _lock(self) -> Any:
         try:
@@ -105,15 +118,22 @@ class Storage:
         with self.path.open("rb+") as file:
             file.truncate(file.read().rfind(b"\n") + 1)
 
-    def save(self, number: int, proba: Proba) -> None:
-        buffer = io.BytesIO()
-        np.save(buffer, proba)
-        with atomic_write(self.folder / f"{number}.npy") as file:
-            file.write(buffer.getvalue())
+    def save(self, number: int, proba: Proba, probe_proba: Proba | None) -> None:
+        for path, array in zip(self._files_of(number), (proba, probe_proba), strict=True):
+            if array is not None:
+                buffer = io.BytesIO()
+                np.save(buffer, array)
+                with atomic_write(path) as file:
+                    file.write(buffer.getvalue())
 
-    def load(self, number: int) -> Proba:
+    def _files_of(self, number: int) -> tuple[Path, Path]:
+        return self.folder / f"{number}.npy", self.folder / f"{number}.probes.npy"
+
+    def load(self, number: int) -> tuple[Proba, Proba | None]:
+        """A trial's probabilities for the validation rows, and for the probes if it has those."""
+        rows, probes = self._files_of(number)
         try:
-            return np.asarray(np.load(self.folder / f"{number}.npy"))
+            return np.load(rows), np.load(probes) if probes.exists() else None
         except (OSError, ValueError, EOFError) as error:
             raise InputError(
                 f"Cannot read trial {number} in {str(self.folder)!r}: {error}. Restore that folder, or "
@@ -138,13 +158,3 @@ def resumed(options: Options) -> Options:
     storage = find_storage(options.storage)
     seconds = storage.stored().get("seconds") if storage else None
     return options if seconds is None else replace(options, reading=replace(options.reading, seconds=seconds))
-
-
-def upgraded_result(result: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A trial's stored result as this format has it.
-
-    Format 1 called the prior "trust", and counted prediction time for scoring that was ten times slower.
-    """
-    if "trust" not in result:
-        return result
-    return {**result, "prior": result["trust"], "cost": result["cost"] / 10}

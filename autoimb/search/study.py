@@ -18,8 +18,8 @@ from autoimb.search.progress import Progress, open_progress
 from autoimb.search.recipe import Recipe
 from autoimb.search.refit import refit_seconds
 from autoimb.search.selection import Blend, best_blend
-from autoimb.search.space import SearchSpace
 from autoimb.search.storage import find_storage
+from autoimb.search.storage_format1 import resume
 from autoimb.search.trial import OUT_OF_TIME, Job, Trial, ranked
 from autoimb.search.trial_store import TrialStore
 from autoimb.search.workers import Workers, connect, open_workers
@@ -45,8 +45,10 @@ def search(problem: Problem, budget: TimeBudget) -> TrialStore:
     """Try the portfolio, and then TPE's proposals. With storage, it goes on from the trials there."""
     options = problem.options
     storage = find_storage(options.storage)
-    space = SearchSpace.of(problem, offers_all=storage is not None and storage.offered_every_learner())
-    entries = portfolio(space, options.learners is not None, options.resamplers is not None)
+    resumption = resume(storage, problem)
+    space, repeated = resumption.space, resumption.entries
+    presets = portfolio(space, options.learners is not None, options.resamplers is not None)
+    entries = repeated + [entry for entry in presets if not entry.is_among(each.params for each in repeated)]
     journal = (
         storage.journal(options.reading.seconds, search_identity(problem, space))
         if storage
@@ -59,6 +61,7 @@ def search(problem: Problem, budget: TimeBudget) -> TrialStore:
         open_progress(options.metric.name, budget, options.n_trials, options.verbose) as progress,
     ):
         store = TrialStore(space, problem, storage, optuna_storage)
+        store.notes += resumption.notes
         progress.n_stored = len(store.trials)
         Search(problem, store, workers, budget, progress).run(entries)
     return store
@@ -85,7 +88,8 @@ class Search:
 
     def run(self, entries: Sequence[Entry]) -> None:
         """Ctrl-C ends the search, and what has finished is kept."""
-        queue = deque(entry for entry in entries if not self.store.has_run(entry.params))
+        finished = self.store.finished_params
+        queue = deque(entry for entry in entries if not entry.is_among(finished))
         try:
             self._update_best()
             while self._start_trials(queue) and not self._is_overdue():

@@ -12,6 +12,7 @@ from autoimb.metrics.base import Metric
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import Rule, Threshold
 from autoimb.scoring.calibrator import Calibrator
+from autoimb.scoring.predictors import Predictor
 from autoimb.search.budget import REFIT_MARGIN, TimeBudget
 from autoimb.search.recipe import Recipe, Training, train
 from autoimb.utils.arrays import Proba
@@ -38,6 +39,8 @@ class Trial:
     seconds: float = 0.0
     #: Calibrated out-of-fold probabilities.
     proba: Proba = field(default_factory=lambda: np.empty((0, 0)), repr=False)
+    #: The same for each fold's probes. A trial stored in format 1 has none.
+    probe_proba: Proba | None = field(default=None, repr=False)
     calibrator: Calibrator = field(default_factory=lambda: Calibrator(1.0, np.zeros(1)))
     rule: Rule = field(default_factory=lambda: Threshold(np.nan))
     #: The metric, in its own units.
@@ -60,8 +63,9 @@ class Trial:
 
     @property
     def slowness(self) -> float:
-        """What prediction time is priced by. It is logarithmic in large costs, as on a hundred classes."""
-        return math.log1p(self.cost)
+        """What prediction time is priced by: the cost for each output, logarithmic if that is large."""
+        n_outputs = len(self.proba) if len(self.proba) > 2 else 1
+        return math.log1p(self.cost / n_outputs)
 
 
 @dataclass(frozen=True)
@@ -92,18 +96,19 @@ def run_trial(cv: CrossValidation, job: Job) -> Trial:
     start = time.monotonic()
     try:
         with sklearn.config_context(assume_finite=True), np.errstate(all="ignore"):
-            trial = _best_stage(cv, job, start)
+            trial, predictors = _best_stage(cv, job, start)
             if trial.is_complete:
-                trial = scored(trial, cv.targets, job.metric)
+                trial = scored(with_probes(trial, predictors, cv), cv.targets, job.metric)
     except Exception as error:
         trial = Trial(job.recipe, "failed", f"{type(error).__name__}: {error}")
     return replace(trial, seconds=time.monotonic() - start, prior=job.prior)
 
 
-def _best_stage(cv: CrossValidation, job: Job, start: float) -> Trial:
+def _best_stage(cv: CrossValidation, job: Job, start: float) -> tuple[Trial, list[Predictor]]:
     """Take all folds through the learner's stages together, for as long as that helps.
 
-    Every finished stage is a complete result, so running out of time loses the last stage only.
+    Every finished stage is a complete result, so running out of time loses the last stage only. The
+    best stage comes with each fold's predictor.
     """
     recipe = job.recipe
     best = Trial(recipe, "pruned", OUT_OF_TIME)
@@ -114,15 +119,17 @@ def _best_stage(cv: CrossValidation, job: Job, start: float) -> Trial:
         return job.budget.is_up(own_refit=REFIT_MARGIN * cv.refit_fraction * (time.monotonic() - start))
 
     trainings: list[Training] = []
+    best_predictors: list[Predictor] = []
     seconds_before = 0.0
     for stage in recipe.stages:
-        parts = []
+        parts, predictors = [], []
         for index, fold in enumerate(cv.folds):
             if index == len(trainings):
                 trainings.append(train(recipe, fold.train, job.seed, should_stop))
             predictor = next(trainings[index].predictors)
             if should_stop():
-                return best
+                return best, best_predictors
+            predictors.append(predictor)
             parts.append(predictor.predict(fold.valid))
         seconds = time.monotonic() - start
         latest = _calibrated(replace(recipe, stage=stage), np.concatenate(parts, axis=1), cv.targets)
@@ -134,16 +141,24 @@ def _best_stage(cv: CrossValidation, job: Job, start: float) -> Trial:
             if best.is_complete
             else 1
         )
-        if gain > MIN_GAIN / 2:
-            best = latest
+        # A stage that adds no prediction time, such as a weaker penalty, is taken for any gain.
+        if gain > (MIN_GAIN / 2 if latest.cost > best.cost else 0):
+            best, best_predictors = latest, predictors
         seconds_after_next = seconds + (seconds - seconds_before)
         if gain < MIN_GAIN or seconds_after_next > job.allowance:
             break
         is_far_behind = latest.loss * (1 - GAINS_AHEAD * gain) > (1 + PRUNING_MARGIN) * job.best_loss
         if is_far_behind and not job.prior and stage != recipe.learner.stages[-1]:
-            return Trial(best.recipe, "pruned", "far behind the best", loss=latest.loss)
+            return Trial(best.recipe, "pruned", "far behind the best", loss=latest.loss), []
         seconds_before = seconds
-    return best
+    return best, best_predictors
+
+
+def with_probes(trial: Trial, predictors: Sequence[Predictor], cv: CrossValidation) -> Trial:
+    raw = cv.score_probes(predictors)
+    return (
+        trial if raw is None else replace(trial, probe_proba=trial.calibrator.apply(raw).astype(np.float32))
+    )
 
 
 def _calibrated(recipe: Recipe, raw: Proba, targets: Predictions) -> Trial:

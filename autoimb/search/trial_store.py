@@ -15,7 +15,8 @@ from autoimb.search.portfolio import Params
 from autoimb.search.problem import Problem
 from autoimb.search.recipe import Recipe
 from autoimb.search.space import SearchSpace
-from autoimb.search.storage import STUDY_NAME, Storage, upgraded_result
+from autoimb.search.storage import STUDY_NAME, Storage
+from autoimb.search.storage_format1 import upgraded_result
 from autoimb.search.trial import OUT_OF_TIME, Trial, scored
 
 #: TPE proposes at random until this many trials are complete. The portfolio usually supplies them.
@@ -28,6 +29,8 @@ _STORED_FIELDS = ("state", "reason", "seconds", "fit_seconds", "cost", "counts",
 class TrialStore:
     def __init__(self, space: SearchSpace, problem: Problem, storage: Storage | None, journal: Any) -> None:
         self.space, self.storage = space, storage
+        #: What the user should know about the stored trials.
+        self.notes: list[str] = []
         self._targets, self._metric = problem.cv.targets, problem.options.metric
         direction = StudyDirection.MAXIMIZE if self._metric.greater_is_better else StudyDirection.MINIMIZE
         self.study = optuna.create_study(
@@ -60,7 +63,7 @@ class TrialStore:
                 "score": float(trial.score),
             }
             if self.storage:
-                self.storage.save(asked.number, trial.proba)
+                self.storage.save(asked.number, trial.proba, trial.probe_proba)
         asked.set_user_attr("result", result)
 
     def tell(self, asked: optuna.Trial, trial: Trial) -> None:
@@ -68,11 +71,10 @@ class TrialStore:
         self._close(asked.number, asked.user_attrs["result"])
         self.trials.append(replace(trial, number=asked.number))
 
-    def has_run(self, params: Params) -> bool:
-        """Whether a finished trial agrees with these parameters, wherever it has them too."""
+    @property
+    def finished_params(self) -> list[Params]:
         stored = self.study.get_trials(deepcopy=False)
-        finished = (stored[trial.number].params for trial in self.trials)
-        return any(all(own[name] == params[name] for name in own.keys() & params) for own in finished)
+        return [stored[trial.number].params for trial in self.trials]
 
     def _close(self, number: int, result: Mapping[str, Any]) -> None:
         self.study.tell(number, result.get("score"), _STATES[result["state"]])
@@ -91,8 +93,11 @@ class TrialStore:
         if not trial.is_complete or self.storage is None:
             return trial
         slope, *offsets = result["calibrator"]
-        calibrator, proba = Calibrator(slope, np.array(offsets)), self.storage.load(frozen.number)
-        trial = replace(trial, proba=proba, calibrator=calibrator, loss=result["loss"])
+        proba, probe_proba = self.storage.load(frozen.number)
+        calibrator = Calibrator(slope, np.array(offsets))
+        trial = replace(
+            trial, proba=proba, probe_proba=probe_proba, calibrator=calibrator, loss=result["loss"]
+        )
         return scored(trial, self._targets, self._metric)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,9 @@ class TableEncoder(BaseEstimator):  # type: ignore[misc]
 
     def fit_transform(self, X: Any, y: Any) -> pd.DataFrame:
         codes = np.unique(np.asarray(y), return_inverse=True)[1]
-        splits = stratified_splits(codes, np.arange(len(codes)), FOLDS, self.random_state)
-        self.encoder_, matrix = fit_encoder(self.schema, self.schema.read(X), codes, splits)
+        make_splits = partial(stratified_splits, codes, np.arange(len(codes)), FOLDS, self.random_state)
+        values, weight = self.schema.read(X), np.ones(len(codes))
+        self.encoder_, matrix = fit_encoder(self.schema, values, codes, weight, make_splits)
         frame = pd.DataFrame(matrix)
         frame.attrs["discrete_spans"] = self.encoder_.discrete_spans  # The sampler keeps each whole.
         return frame

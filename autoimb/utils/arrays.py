@@ -47,6 +47,8 @@ def divide(above: Any, below: Any) -> Array:
     return np.asarray(above * (below != 0) / np.where(below != 0, below, 1))
 
 
-def spaced(n_rows: int, most: int) -> slice:
-    """Evenly spaced rows, `most` of them or fewer."""
-    return slice(None, None, max(1, -(-n_rows // most)))
+def random_rows(n_rows: int, most: int) -> Array | slice:
+    """All the rows, or a seeded random `most` of them in order. Every k-th row could fall in with a cycle."""
+    if n_rows <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))

@@ -21,3 +21,8 @@ def wilson_interval(successes: Any, n: Any, z: float = Z_95) -> tuple[Array, Arr
     centre = successes + z**2 / 2
     reach = z * np.sqrt(divide(np.maximum(successes * (n - successes), 0), n) + z**2 / 4)
     return np.clip((centre - reach) / (n + z**2), 0, 1), np.clip((centre + reach) / (n + z**2), 0, 1)
+
+
+def effective_size(weight: Array) -> float:
+    """The number of equally weighted rows that would tell as much: sum(w)² / sum(w²) (Kish 1965)."""
+    return float(divide(weight.sum() ** 2, weight @ weight))

@@ -7,6 +7,7 @@ from scipy.optimize import isotonic_regression
 
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.utils.arrays import Array, Proba, log, one_hot, softmax
+from autoimb.utils.statistics import effective_size
 
 METHODS = ("auto", "sigmoid", "isotonic")
 #: A positive slope keeps the ranking, even of scores that turn out to be noise.
@@ -18,7 +19,7 @@ SLOPE_PENALTY = 0.02
 OFFSET_PENALTY = 1e-3
 #: Platt scaling's part in an isotonic calibrator, which breaks its ties by the raw score.
 TIE_BREAK = 0.02
-#: With fewer rows in the smallest class, an isotonic curve follows noise.
+#: With fewer effective rows in the smallest class, an isotonic curve follows noise.
 ISOTONIC_ROWS = 500
 #: The log-likelihood that each knot must add for "auto" to take the curve. Akaike's criterion would ask 1.
 GAIN_PER_KNOT = 1.5
@@ -32,14 +33,19 @@ def log_loss(proba: Proba, y: Array, weight: Array) -> float:
 def fit_calibrator(proba: Proba, y: Array, weight: Array, method: str = "sigmoid") -> Calibrator:
     """The weights must bring the rows to their true class shares."""
     platt = _fit_platt(log(proba), y, weight / weight.mean())
-    if method == "sigmoid" or (method == "auto" and np.bincount(y).min() < ISOTONIC_ROWS):
+    if method == "sigmoid":
+        return platt
+    sizes = np.array([effective_size(weight[y == code]) for code in range(len(proba))])
+    if not sizes.all() or (method == "auto" and sizes.min() < ISOTONIC_ROWS):
         return platt
     scaled = platt.apply(proba)
     codes = [1] if len(proba) == 2 else range(len(proba))
     isotonic = replace(platt, curves=[_fit_curve(scaled[code], y == code, weight) for code in codes])
     if method == "isotonic":
         return isotonic
-    n_rows = weight.sum() / weight.min()
+    # The gain comes from the rare rows, so the table counts in their effective rows.
+    smallest = sizes.argmin()
+    n_rows = sizes[smallest] * weight.sum() / weight[y == smallest].sum()
     gain = n_rows * (log_loss(scaled, y, weight) - log_loss(isotonic.apply(proba), y, weight))
     n_knots = sum(len(x) for x, _ in isotonic.curves)
     return isotonic if gain > GAIN_PER_KNOT * n_knots else platt

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from autoimb.data.table import Table
+from autoimb.data.values import Values
 from autoimb.features.encoder import Encoder, fit_encoder
 from autoimb.features.training_set import Shape, TrainingSet
 from autoimb.metrics.predictions import Predictions
-from autoimb.utils.arrays import Array, Matrix, Split
-from autoimb.validation.splits import within
+from autoimb.scoring.predictors import Predictor
+from autoimb.utils.arrays import Array, Matrix, Proba, Split
+from autoimb.validation.splits import inner_splits
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Fold:
     valid: Matrix
     #: The validation rows' positions in the table.
     positions: Array
+    #: Probes made from its training rows, if its models will be compared with a refit.
+    probes: Matrix | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,17 @@ class CrossValidation:
         return np.concatenate([fold.positions for fold in self.folds])
 
     @cached_property
+    def is_validated(self) -> Array:
+        """For each class, whether some fold both learnt and validated it."""
+        return np.asarray(self.targets.shares > 0)
+
+    def score_probes(self, predictors: Sequence[Predictor]) -> Proba | None:
+        """Each fold's probes, scored by its own predictor."""
+        pairs = zip(predictors, self.folds, strict=True)
+        parts = [predictor.predict(fold.probes) for predictor, fold in pairs if fold.probes is not None]
+        return np.concatenate(parts, axis=1) if parts else None
+
+    @cached_property
     def shape(self) -> Shape:
         """The size of the largest training set."""
         return max((fold.train.shape for fold in self.folds), key=lambda shape: shape.rows)
@@ -61,15 +76,18 @@ class CrossValidation:
         return 1 / sum(fold.train.fraction for fold in self.folds)
 
 
-def encode_rows(table: Table, rows: Array, splits: Sequence[Split]) -> tuple[Encoder, TrainingSet]:
-    """An encoder that has seen these rows alone, and their encoding. It cross-fits within `splits`."""
-    y = table.y[rows]
-    encoder, X = fit_encoder(table.schema, table.values.take(rows), y, within(splits, rows))
+def encode_rows(table: Table, rows: Array) -> tuple[Encoder, TrainingSet]:
+    """An encoder that has seen these rows alone, and their cross-fitted encoding."""
+    y, weight = table.y[rows], table.training_weight[rows]
+    groups, times = (None if each is None else each[rows] for each in (table.groups, table.times))
+    make_splits = partial(inner_splits, y, groups, times, table.gap)
+    encoder, X = fit_encoder(table.schema, table.values.take(rows), y, weight, make_splits)
     fraction = len(rows) / len(table.y)
-    return encoder, TrainingSet(X, y, table.weight[rows], len(table.labels), encoder.discrete_spans, fraction)
+    return encoder, TrainingSet(X, y, weight, len(table.labels), encoder.discrete_spans, fraction)
 
 
-def encode_fold(table: Table, split: Split, splits: Sequence[Split]) -> Fold:
+def encode_fold(table: Table, split: Split, probes: Values | None = None) -> Fold:
     train, valid = split
-    encoder, rows = encode_rows(table, train, splits)
-    return Fold(rows, encoder.transform(table.values.take(valid)), valid)
+    encoder, rows = encode_rows(table, train)
+    encoded_probes = None if probes is None else encoder.transform(probes)
+    return Fold(rows, encoder.transform(table.values.take(valid)), valid, encoded_probes)

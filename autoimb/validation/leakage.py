@@ -12,7 +12,7 @@ from autoimb.features.training_set import TrainingSet
 from autoimb.metrics import AveragePrecision, Metric
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import Rule
-from autoimb.utils.arrays import Array
+from autoimb.utils.arrays import Array, log
 from autoimb.utils.text import figure
 from autoimb.validation.estimate import bootstrap_weights
 from autoimb.validation.splits import assign_folds
@@ -30,20 +30,28 @@ BOOTSTRAP_DRAWS = 40
 class SplitLeakage:
     """The best recipe did clearly worse on a split by a column than on shuffled folds."""
 
-    column: str
+    #: None for a split that keeps equal rows together.
+    column: str | None
     #: The option that would honour the column: timestamps or groups.
     option: str
     metric: str
     #: The metric on that split, and on the same rows in the shuffled folds.
     score: float
     shuffled: float
+    #: The share of its average precision that it lost.
+    drop: float = 0.0
 
     def __str__(self) -> str:
-        rows = "later rows" if self.option == "timestamps" else "values never trained on"
+        if self.column is None:
+            rows, split = "rows never seen before", "that keeps identical rows together"
+            remedy = "If they are duplicates, remove them; else pass groups (--groups) that they share"
+        else:
+            rows = "later rows" if self.option == "timestamps" else "values never trained on"
+            split, remedy = f"by {self.column!r}", f"Pass {self.option}={self.column!r} (--{self.option})"
         return (
-            f"Expect {self.metric} nearer {figure(self.score)} on {rows}: that is the score on a split by "
-            f"{self.column!r}, against {figure(self.shuffled)} on shuffled folds. Pass {self.option}="
-            f"{self.column!r} (--{self.option}), or the estimate below flatters."
+            f"Expect {self.metric} nearer {figure(self.score)} on {rows}: that is the score on a split "
+            f"{split}, against {figure(self.shuffled)} on shuffled folds, so the estimate below flatters. "
+            f"{remedy}."
         )
 
 
@@ -65,26 +73,61 @@ def target_leakage_notes(encoder: Encoder, data: TrainingSet, rare: int) -> list
 
 
 def holdout_by(candidate: SplitCandidate, table: Table, seed: int) -> Array:
-    """Whether each row is held out by a split that honours the column."""
-    if candidate.option == "timestamps":
-        cut = np.quantile(candidate.values[table.y == table.labels.rare], PAST_SHARE)
-        return np.asarray(candidate.values > cut)
-    return np.asarray(assign_folds(table.y, candidate.values, 3, seed) == 0)
+    """Whether each row is held out by a split that honours the column. A row with no date is trained on."""
+    if candidate.option != "timestamps":
+        return np.asarray(assign_folds(table.y, candidate.values, 3, seed) == 0)
+    rare_times = candidate.values[(table.y == table.labels.rare) & ~np.isnan(candidate.values)]
+    cut = np.quantile(rare_times, PAST_SHARE) if len(rare_times) else np.inf
+    return np.asarray(candidate.values > cut)
 
 
 def split_leakage(
-    candidate: SplitCandidate, shuffled: Predictions, apart: Predictions, metric: Metric, rule: Rule
+    candidate: SplitCandidate,
+    positions: Array,
+    shuffled: Predictions,
+    apart: Predictions,
+    metric: Metric,
+    rule: Rule,
 ) -> SplitLeakage | None:
-    """Compare a recipe's predictions for the same rows, from shuffled folds and from the other split."""
+    """Compare a recipe's predictions for the rows at these positions, shuffled and on the other split."""
+    views = [apart]
+    if candidate.option == "timestamps":
+        views.append(_with_trend(apart, candidate.values[positions]))
     weights = np.vstack([shuffled.weight, bootstrap_weights(shuffled, BOOTSTRAP_DRAWS)])
     before = AveragePrecision().measure(shuffled, shuffled.y, weights)
-    drop = before - AveragePrecision().measure(apart, apart.y, weights)
-    if drop[0] <= max(MIN_DROP * before[0], MIN_Z * np.std(drop[1:])):
+    drops = [before - AveragePrecision().measure(view, view.y, weights) for view in views]
+    if any(drop[0] <= max(MIN_DROP * before[0], MIN_Z * np.std(drop[1:])) for drop in drops):
         return None
-    return SplitLeakage(
-        candidate.column,
-        candidate.option,
-        metric.name,
-        score=metric.value(apart, rule.apply(apart)),
-        shuffled=metric.value(shuffled, rule.apply(shuffled)),
+
+    def compared_in(figure: Metric) -> SplitLeakage:
+        score, before_split = (figure.value(each, rule.apply(each)) for each in (apart, shuffled))
+        return SplitLeakage(
+            candidate.column,
+            candidate.option,
+            figure.name,
+            score,
+            before_split,
+            float(drops[0][0] / before[0]),
+        )
+
+    # On a few rows the user's metric may not show the fall. The figures quoted must.
+    leakage = compared_in(metric)
+    return (
+        leakage if metric.sign * (leakage.shuffled - leakage.score) > 0 else compared_in(AveragePrecision())
     )
+
+
+def _with_trend(apart: Predictions, times: Array) -> Predictions:
+    """The predictions with a smooth effect of the date added, fitted on the same rows.
+
+    A model loses that effect beyond the dates that it trained on. If nothing else is lost, the date is a
+    feature such as a birth date, and shuffled folds are right for it.
+    """
+    from sklearn.linear_model import LogisticRegression  # A loaded model needs this module, but never fits.
+
+    trend = (times - times.mean()) / max(times.std(), 1e-9)
+    features = np.column_stack([log(apart.proba).T, trend, trend**2])
+    model = LogisticRegression().fit(features, apart.y, apart.weight / apart.weight.mean())
+    proba = np.zeros(apart.proba.shape)
+    proba[model.classes_] = model.predict_proba(features).T
+    return apart.scored(proba)

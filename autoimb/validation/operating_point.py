@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 from autoimb.metrics.base import Metric
+from autoimb.metrics.counted import Rate
 from autoimb.metrics.counts import RATES, Counts, confusion_matrix
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import Rule
 from autoimb.utils.arrays import Array
-from autoimb.validation.estimate import Estimate, estimate
+from autoimb.validation.estimate import Estimate, estimates
+
+EXPECTED_RATES = ("recall", "precision")
 
 
 @dataclass(frozen=True)
@@ -21,17 +24,31 @@ class OperatingPoint:
     confusion: Array
     #: Precision, recall, specificity, fpr and alerts on those rows; of several classes, the macro means.
     rates: dict[str, float]
+    #: Recall and precision as they are expected on new rows.
+    expected: dict[str, Estimate]
 
 
 def find_operating_point(metric: Metric, oof: Predictions, nested_oof: Predictions) -> OperatingPoint:
     rule = metric.choose_rule(oof)
     decisions = rule.apply(oof)
     counts = Counts.of(oof, decisions, oof.weight[None])
+    own, *expected = estimates([metric, *map(Rate, EXPECTED_RATES)], metric, rule, oof, nested_oof)
+    rates = dict(zip(EXPECTED_RATES, expected, strict=True))
+    if metric.objective in rates:
+        rates[metric.objective] = own
     return OperatingPoint(
         metric.exported(),
         rule,
-        estimate(metric, rule, oof, nested_oof),
+        own,
         metric.baselines(oof),
         confusion_matrix(oof, decisions),
         {name: float(counts.rate(name)[0]) for name in RATES},
+        rates,
     )
+
+
+def expected_rates(
+    metric: Metric, rule: Rule, oof: Predictions, nested_oof: Predictions
+) -> dict[str, Estimate]:
+    found = estimates([Rate(name) for name in EXPECTED_RATES], metric, rule, oof, nested_oof)
+    return dict(zip(EXPECTED_RATES, found, strict=True))

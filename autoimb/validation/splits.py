@@ -16,6 +16,11 @@ PLENTY_OF_RARE_ROWS = 700
 FIRST_SHARE = 0.4
 #: With timestamps and groups, each period is validated for this many sets of groups in turn.
 GROUP_SETS = 3
+#: After a gap, a fold must train on this share of the rare rows, or on this many. With fewer it says little
+#: about the final model. Tuned on `benchmarks/grid.py`.
+MIN_TRAINING_SHARE, ENOUGH_RARE_ROWS = 0.25, 300
+#: Cross-fitting under time encodes the rows from each of these quantiles on by the rows before it.
+WINDOW_QUANTILES = np.array([0.04, 0.1, 0.18, 0.28, 0.4, 0.55, 0.7, 0.85])
 
 
 def make_splits(
@@ -35,7 +40,11 @@ def make_splits(
     scarcest = int(np.argmin(np.where(counts > 1, counts, np.inf)))
     group_of = np.arange(len(y)) if groups is None else groups
     if times is not None:
-        splits = _by_time(y, scarcest, n_folds, seed, groups, times.astype(float), gap)
+        times = times.astype(float)
+        starts = _period_starts(y, scarcest, n_folds or (FOLDS - 1 if groups is None else 2), times, gap)
+        splits = _expanding_window(starts, y, seed, groups, times, gap)
+        if gap:
+            splits = _with_enough_to_learn(usable(splits, y), y, n_sets=1 if groups is None else GROUP_SETS)
     else:
         n_rare = len(np.unique(group_of[y == scarcest]))
         if n_rare < 2 and len(counts) == 2:
@@ -77,11 +86,20 @@ def assign_folds(y: Array, group_of: Array, n_folds: int, seed: int) -> Array:
     return np.asarray(fold_of_group[group_of])
 
 
-def _by_time(
-    y: Array, rare: int, n_folds: int | None, seed: int, groups: Array | None, times: Array, gap: float
+def inner_splits(y: Array, groups: Array | None, times: Array | None, gap: float) -> list[Split]:
+    """Splits of some training rows for cross-fitting, under the same rules as the folds."""
+    if times is None:
+        splits = stratified_splits(y, np.arange(len(y)) if groups is None else groups, FOLDS, seed=0)
+    else:
+        starts = np.unique(np.quantile(times, WINDOW_QUANTILES, method="higher"))
+        splits = _expanding_window(starts, y, 0, groups, times, gap)
+    return [(train, valid) for train, valid in splits if len(train) and len(valid)]
+
+
+def _expanding_window(
+    starts: Array, y: Array, seed: int, groups: Array | None, times: Array, gap: float
 ) -> list[Split]:
-    """Periods that hold like numbers of rare rows, each validated by what came before it."""
-    starts = _period_starts(y, rare, n_folds or (FOLDS - 1 if groups is None else 2), times, gap)
+    """The period from each start to the next, trained on what came before it."""
     set_of = np.zeros(len(y)) if groups is None else assign_folds(y, groups, GROUP_SETS, seed)
     splits = []
     for start, end in zip(starts, [*starts[1:], np.inf], strict=False):
@@ -94,8 +112,16 @@ def _by_time(
     return splits
 
 
+def _with_enough_to_learn(splits: Sequence[Split], y: Array, n_sets: int) -> list[Split]:
+    """Leave out the folds that the gap starves. The last period's folds always stay."""
+    is_rare = y != np.bincount(y).argmax()
+    enough = min(MIN_TRAINING_SHARE * is_rare.sum(), ENOUGH_RARE_ROWS)
+    kept = [(train, valid) for train, valid in splits[:-n_sets] if is_rare[train].sum() >= enough]
+    return [*kept, *splits[-n_sets:]]
+
+
 def _period_starts(y: Array, rare: int, n_periods: int, times: Array, gap: float) -> Array:
-    """No period starts before there are two classes to train on."""
+    """Periods hold like numbers of rare rows. None starts before there are two classes to train on."""
     anchors = np.sort(times[y == rare] if y.max() == 1 else times)
     second_class_seen = times[y != y[times.argmin()]].min(initial=np.inf)
     earliest = np.searchsorted(anchors - gap, second_class_seen, side="right")
@@ -103,7 +129,12 @@ def _period_starts(y: Array, rare: int, n_periods: int, times: Array, gap: float
         return np.empty(0)
     shares = FIRST_SHARE + (1 - FIRST_SHARE) * np.arange(n_periods) / n_periods
     ranks = np.ceil(shares * len(anchors)).astype(int)
-    return np.unique(anchors[np.clip(ranks, earliest, len(anchors) - 1)])
+    starts = np.unique(anchors[np.clip(ranks, earliest, len(anchors) - 1)])
+    # Classes that begin after the last start get one more period, from halfway through their rows.
+    late_times = times[~np.isin(y, y[times < starts[-1] - gap])]
+    if len(late_times) and (halfway := np.median(late_times)) > max(starts[-1], late_times.min() + gap):
+        return np.append(starts, halfway)
+    return starts
 
 
 def from_splitter(splitter: Any, X: Any, y: Array, groups: Array | None, kept: Array) -> list[Split]:
@@ -118,23 +149,23 @@ def from_splitter(splitter: Any, X: Any, y: Array, groups: Array | None, kept: A
         raise InputError(
             "The splitter in cv puts a row on both sides of a fold. Use one that keeps them apart."
         )
-    return usable(within(splits, kept), y[kept])
-
-
-def within(splits: Sequence[Split], rows: Array) -> list[Split]:
-    """The splits cut down to some rows, as positions among those. Inner splits thus obey the same rules."""
-    index = pd.Index(rows)
-
-    def among_rows(side: Array) -> Array:
-        positions = index.get_indexer(side)
-        return np.unique(positions[positions >= 0])
-
-    cut = [(among_rows(train), among_rows(valid)) for train, valid in splits]
-    return [(train, valid) for train, valid in cut if len(train) and len(valid)]
+    if groups is not None:
+        codes = pd.factorize(groups)[0]
+        if any(np.isin(codes[valid], codes[train]).any() for train, valid in splits):
+            raise InputError(
+                "The splitter in cv puts a group on both sides of a fold, though groups were passed. Use "
+                "one that keeps groups whole, such as StratifiedGroupKFold, or leave out cv or groups."
+            )
+    among_kept = [
+        (np.flatnonzero(np.isin(kept, train)), np.flatnonzero(np.isin(kept, valid)))
+        for train, valid in splits
+    ]
+    return usable(among_kept, y[kept])
 
 
 def usable(splits: Sequence[Split], y: Array) -> list[Split]:
-    """The folds that have something to learn and something to validate."""
+    """The folds that have something to learn and to validate. Each validates only classes that it learnt."""
+    splits = [(train, valid[np.isin(y[valid], y[train])]) for train, valid in splits]
     splits = [(train, valid) for train, valid in splits if len(valid) and len(np.unique(y[train])) > 1]
     if not splits or len(np.unique(y[np.concatenate([valid for _, valid in splits])])) < 2:
         raise InputError(

@@ -94,3 +94,33 @@ def test_scores_and_alerts_follow_a_column_that_matters(model, fresh):
 def test_no_rows_are_an_error(model, fresh):
     with pytest.raises(InputError, match="no rows"):
         model.drift(fresh[:0])
+
+
+@pytest.mark.parametrize("learner", ["extra_trees", "lightgbm"])
+@pytest.mark.parametrize("role", [None, "sample_weight", "timestamps"])
+def test_the_training_rows_have_not_drifted(learner, role):
+    X, y = source(3000, 0)
+    per_row = {"sample_weight": np.where(y, 15.0, 1.0), "timestamps": X["day"]}
+    model = fit_quietly(
+        quick(n_trials=1, learners=[learner]), X, y, **({role: per_row[role]} if role else {})
+    )
+    assert not model.drift(X)
+    assert not model.with_decision("cost:fp=1,fn=skewed").drift(X)
+
+
+@pytest.fixture(scope="module")
+def linear():
+    return fit_quietly(quick(n_trials=1, learners=["linear"]), *source(3000, 0))
+
+
+@pytest.mark.parametrize("hours", [2, 30, 200])
+def test_a_short_batch_of_later_dates_has_not_drifted(linear, hours):
+    later = pd.Timestamp("2025-01-01") + pd.to_timedelta(np.linspace(0, hours, 1000), "h")
+    assert not linear.drift(source(1000, 1)[0].assign(day=later))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("flag", False), ("normal", 0.0), ("town", "t7"), ("day", pd.Timestamp("2025-01-01"))]
+)
+def test_a_column_that_has_stuck_is_named(linear, name, value):
+    assert linear.drift(source(1000, 1)[0].assign(**{name: value})).moved == [name]

@@ -19,12 +19,20 @@ def test_it_gives_the_main_facts(fitted):
 
 
 def test_the_rates_are_those_of_the_confusion_matrix(fitted):
-    (found, missed), (false, _) = (
+    (found, missed), (false, passed) = (
         map(int, re.search(rf"true {label} +(\d+) +(\d+)", fitted.summary()).groups())
         for label in ("fraud", "ok")
     )
     assert found + missed == 64
-    assert f"precision {found / (found + false):.3f}, recall {found / 64:.3f}" in line(fitted, "Validation")
+    assert f"specificity {passed / 736:.3f}, alerts {(found + false) / 800:.3f}" in line(fitted, "Validation")
+
+
+def test_recall_and_precision_are_those_expected_on_new_rows(fitted):
+    fresh = fitted.evaluate(*mixed_table(20_000, seed=1))
+    for name in ("recall", "precision"):
+        value, _, low, high = map(float, re.findall(r"[\d.]+", line(fitted, name.capitalize())))
+        assert low < value < high < low + 0.35
+        assert low < fresh[name].value < high
 
 
 def test_every_column_left_out_is_listed_with_its_reason(table):

@@ -32,9 +32,11 @@ IDS = {
 
 
 @pytest.mark.parametrize("ids", IDS)
-@pytest.mark.parametrize("at_random", [False, True])
-@pytest.mark.parametrize("times", [1.12, 2, 10, 20])
+@pytest.mark.parametrize(
+    ("times", "at_random"), [(2, False), (20, False), (11.5, False), (11.5, True), (5.75, True), (2.3, True)]
+)
 def test_copies_are_undone_and_leave_the_rare_class_rare(table, times, at_random, ids):
+    """A whole number of times, or up to a ratio of 1, 0.5 or 0.2."""
     X, y = table
     rows = oversampled(y == "fraud", times, at_random)
     found = read(X.iloc[rows].assign(**IDS[ids](rows)), y.iloc[rows])
@@ -64,7 +66,7 @@ def test_each_of_several_classes_may_be_copied():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda X: X[:, :1]])
 def test_copies_in_arrays_and_of_very_few_rows(form, n_rare):
     X, y = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) < n_rare
-    rows = oversampled(y, 10, at_random=True)
+    rows = oversampled(y, (300 - n_rare) / n_rare, at_random=True)
     assert read(form(X[rows]), y[rows]).counts == [300 - n_rare, n_rare]
 
 
@@ -98,8 +100,32 @@ def test_one_common_row_is_no_oversampling(table):
     assert read(X, y).counts == [64, 736]
 
 
-def test_repeats_as_common_in_the_majority_are_data(table):
-    assert read(*(pd.concat([part, part]) for part in table)).counts == [128, 1472]
+def test_a_table_appended_to_itself_counts_once(table):
+    assert read(*(pd.concat([part, part]) for part in table)).counts == [64, 736]
+
+
+def test_a_majority_of_few_products_is_kept_whole():
+    rng = np.random.default_rng(0)
+    X, y = np.vstack([np.tile(rng.random((50, 3)), (40, 1)), rng.random((90, 3))]), np.arange(2090) >= 2000
+    assert read(X, y).counts == [2000, 90]
+    assert read(X[7:], y[7:]).counts == [1993, 90]
+
+
+def test_repeats_that_are_not_certainly_copies_stay_and_the_summary_leads_with_the_lower_figure():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1000, 6)), np.arange(1000) < 80
+    rows = oversampled(y, 3.17, at_random=True)
+    with pytest.warns(AutoImbWarning, match="keeps identical rows together"):
+        model = quick("roc_auc", learners=["extra_trees"], n_trials=1).fit(X[rows], y[rows])
+    assert sum(model.pipeline_.card.counts) == len(rows)
+    assert model.summary().startswith("Expect roc_auc nearer")
+    assert model.pipeline_.card.split_leakage.score < 0.65 < 0.85 < model.estimate_.value
+
+
+def test_a_table_of_few_patterns_is_not_checked_for_equal_rows():
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 6)) < 0.4
+    assert not read(X, rng.random(3000) < 0.02 + 0.3 * X[:, 0] * X[:, 1]).split_candidates
 
 
 @pytest.mark.parametrize("role", ["groups", "timestamps"])

@@ -170,3 +170,17 @@ assert [type(label) for label in model.classes_] == [str, str]
     write_parts(known_risks(3_000, seed=0)[0], tmp_path)
     done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("is_folder", [False, True])
+def test_subsampling_keeps_the_rows_that_carry_the_weight(is_folder, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=40_000), "w": np.where(np.arange(40_000) % 1000, 1.5, 5000)})
+    rows["y"] = rows["x"] + rng.normal(size=40_000) > 3.3
+    write_parts(rows, tmp_path)
+    table = fit_quietly(linear(), tmp_path if is_folder else rows, "y", sample_weight="w").record_.table
+    assert len(table.y) < 20_000
+    assert np.count_nonzero(table.weight == table.weight.max()) == 40
+    assert np.average(table.y, weights=table.true_weight) == pytest.approx(
+        np.average(rows["y"], weights=rows["w"])
+    )

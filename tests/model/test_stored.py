@@ -111,6 +111,26 @@ def test_a_stored_search_resumes(folder, tmp_path):
     assert board["seconds"].tolist()[:3] == json.loads((folder / "seconds.json").read_text())
 
 
+def gapped_search(path, n_trials):
+    X, y = rows()
+    model = quick(n_trials=n_trials, storage=path, drop="note", gap=40)
+    return fit_quietly(model, X, y, timestamps=np.arange(len(y)))
+
+
+def test_a_search_of_format_1_whose_folds_have_changed_has_its_recipes_run_again(tmp_path):
+    stored = STORED / "gapped-search-1"
+    copy = shutil.copytree(stored, tmp_path / "copy")
+    with pytest.raises(autoimb.InputError, match="made for other"):
+        search(copy / "search.log", n_trials=4)
+    model = gapped_search(copy / "search.log", n_trials=4)
+    board = model.leaderboard_.sort_values("trial")
+    assert board["learner"].tolist()[:3] == json.loads((stored / "learners.json").read_text())
+    assert "kept as 'search.log.old'" in model.summary()
+    assert (copy / "search.log.old").read_bytes() == (stored / "search.log").read_bytes()
+    again = gapped_search(copy / "search.log", n_trials=5).leaderboard_.sort_values("trial")
+    assert again["seconds"].tolist()[:4] == board["seconds"].tolist()
+
+
 def test_the_present_formats_are_stored():
     assert {path.stem for path in STORED.glob(f"model-{MODEL_FORMAT}/*.joblib")} == set(MODELS)
     assert (STORED / f"search-{STORAGE_FORMAT}").is_dir()

@@ -59,8 +59,9 @@ def known():
 
 
 def test_the_page_leads_with_the_answer_and_has_every_section(known, tmp_path):
-    text, (_, (missed, caught)) = text_of(known, tmp_path), known.pipeline_.model.operating_point.confusion
-    assert f"The model finds {caught / (caught + missed):.0%} of the rows labelled “True”" in text[:200]
+    text, recall = text_of(known, tmp_path), known.pipeline_.model.operating_point.expected["recall"]
+    finds = f"{recall.value:.0%} ({recall.low:.0%} to {recall.high:.0%})"
+    assert f"The model should find {finds} of the rows labelled “True”" in text[:200]
     assert f"Expected F1 {known.estimate_.value:.3f}" in text
     assert "The model leans most on “x0”." in text
     assert re.search(r"Did rebalancing help\? Not?\b", text)
@@ -114,7 +115,7 @@ def test_calibration_shows_the_inflation_of_class_weights_and_its_repair():
     X, y, _ = known_risk(4000)
     found = findings(linear(X, y, class_weight="balanced"))
     run = found.record
-    fold = encode_fold(run.table, run.splits[0], run.splits)
+    fold = encode_fold(run.table, run.splits[0])
     raw = next(recipe.train(run.trials[0].recipe, fold.train, 0).predictors).predict(fold.valid)[1]
     assert found.raw_oof.risk[: len(raw)] == pytest.approx(raw, abs=0.01)
     before, after, observed = reliability(found.oof, found.raw_oof.risk)
@@ -256,7 +257,7 @@ def test_an_unmet_constraint_and_a_giveaway_come_before_the_figures(tmp_path):
         ("cost:fp=1,fn=amount", {}, "the class with the least expected cost"),
         ("f1", {"learners": [Learner("own", LogisticRegression(), balances=True)]}, "One learner, linear"),
         ("f1", {"learners": ["tree"], "blend": False}, "written out Rules:"),
-        ("f1", {"resamplers": ["random_under"], "ratio": 0.5, "cv": 12}, "6 of the search's 12 folds"),
+        ("f1", {"resamplers": ["random_under"], "ratio": 0.5, "cv": 12}, "10 of the search's 12 folds"),
         ("f1", {"class_weight": {"ok": 1, "fraud": 3}}, "none given"),
     ],
 )
@@ -266,11 +267,18 @@ def test_other_metrics_and_options(table, tmp_path, metric, options, expected):
     assert UNKNOWN not in text
 
 
+def test_a_model_that_missed_nothing_in_validation_is_not_said_to_miss_nothing(tmp_path):
+    y = np.arange(600) < 30
+    X = np.random.default_rng(0).normal(size=(600, 2)) + 20 * y[:, None]
+    most = re.search(r"to miss between 0 and (\d+) of them", text_of(linear(X, y), tmp_path))[1]
+    assert int(most) == 6  # Of 50, by Wilson's bound for 30 of 30.
+
+
 def test_a_class_of_one_row_keeps_every_analysis(tmp_path):
     X, y = mixed_table(n_classes=3)
     y[0] = "lone"
     text = text_of(linear(X, y), tmp_path)
-    assert "The rare class is “lone”" in text
+    assert "has a single row or none" in text
     assert UNKNOWN not in text
 
 

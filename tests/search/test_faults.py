@@ -114,3 +114,21 @@ def test_ctrl_c_saves_the_best_model_so_far_and_the_process_ends(tmp_path, learn
     assert process.returncode == 0, progress + err
     assert "until interrupted" in out
     assert autoimb.load(tmp_path / "model.joblib").score(X, y) > 0.4
+
+
+class FailsOnAllRows(LogisticRegression):
+    def fit(self, X, y):
+        return explode() if len(y) == 800 else super().fit(X, y)
+
+
+@pytest.mark.parametrize("blend", [True, False])
+def test_a_member_that_fails_on_all_the_rows_is_named_and_the_estimate_is_of_what_is_left(table, blend):
+    options = {"resamplers": ["none"], "blend": blend, "metric": "roc_auc"}
+    with pytest.warns(
+        autoimb.AutoImbWarning, match="hungry was selected, but failed on all the rows.*coffee"
+    ):
+        model = quick(learners=[Learner("hungry", FailsOnAllRows), "anomaly"], **options).fit(*table)
+    assert [member.learner for member in model.members_] == ["anomaly"]
+    scores = model.leaderboard_.set_index("learner")["score"]
+    assert model.estimate_.value == pytest.approx(scores["anomaly"], abs=0.03)
+    assert scores["hungry"] > scores["anomaly"] + 0.1

@@ -4,15 +4,28 @@ import numpy as np
 import pytest
 
 from autoimb.metrics import get_metric
-from autoimb.validation.estimate import estimate
+from autoimb.validation.estimate import estimates
+from autoimb.validation.oof_summary import OutOfFoldSummary
 from tests.predictions import random_predictions
 
 
 def estimated(metric, sample):
-    return estimate(metric, metric.choose_rule(sample), sample, sample)
+    return estimates([metric], metric, metric.choose_rule(sample), sample, sample)[0]
 
 
-@pytest.mark.parametrize("name", ["f1", "average_precision", "roc_auc", "mcc", "log_loss", "cost:fp=1,fn=9"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "f1",
+        "average_precision",
+        "roc_auc",
+        "mcc",
+        "log_loss",
+        "cost:fp=1,fn=9",
+        "specificity@recall=0.9",
+        "recall@alerts=0.1",
+    ],
+)
 def test_intervals_hold_the_truth_and_are_no_wider_than_needed(name):
     metric, fresh = get_metric(name), random_predictions(100_000, seed=999)
     found, truths = [], []
@@ -68,3 +81,19 @@ def test_baselines_are_what_guessing_achieves():
     )
     costs = get_metric("cost:fp=1,fn=20").baselines(sample)
     assert costs == pytest.approx({"flagging nobody": 20 * share, "flagging everybody": 1 - share})
+
+
+def summary_of(sample):
+    return OutOfFoldSummary.of(sample, sample, [], sample.costs["amount"][:, None], ["amount"])
+
+
+@pytest.mark.parametrize("group_size", [1, 40])
+@pytest.mark.parametrize("name", ["f1", "average_precision", "recall@alerts=0.1", "cost:fp=5,fn=amount"])
+def test_the_summary_gives_the_estimate_of_the_rows_that_it_stands_for(name, group_size):
+    metric = get_metric(name)
+    sample = random_predictions(40_000 // group_size).take(np.arange(40_000) // group_size)
+    sample = replace(sample, costs={"amount": sample.costs["amount"] ** 1.5 / 5})
+    whole, summarised = estimated(metric, sample), summary_of(sample).operating_point(metric).estimate
+    width = whole.high - whole.low
+    assert summarised.high - summarised.low == pytest.approx(width, rel=0.4)
+    assert summarised.value == pytest.approx(whole.value, abs=width / 2)

@@ -48,9 +48,10 @@ class Seen:
 def spy(monkeypatch, X, y, cv=None, gap=None, **arguments):
     seen, fit_encoder = Seen(), folds.fit_encoder
 
-    def spying_encoder(schema, values, codes, splits):
-        rows, encoded = values.numbers[:, 0].astype(int), fit_encoder(schema, values, codes, splits)
-        seen.encoder.append((rows, [(rows[train], rows[valid]) for train, valid in splits]))
+    def spying_encoder(schema, values, codes, weight, make_splits):
+        rows = values.numbers[:, 0].astype(int)
+        encoded = fit_encoder(schema, values, codes, weight, make_splits)
+        seen.encoder.append((rows, [(rows[train], rows[valid]) for train, valid in make_splits()]))
         seen.tags.append(encoded[0].transform(schema.read(X))[:, 0])
         return encoded
 
@@ -66,7 +67,7 @@ def spy(monkeypatch, X, y, cv=None, gap=None, **arguments):
             return super().fit(X, y, sample_weight)
 
         def predict_proba(self, X):
-            self.seen_["predict"].extend(seen.rows(X))
+            self.seen_["predict"].append(seen.rows(X))
             return super().predict_proba(X)
 
     monkeypatch.setattr(folds, "fit_encoder", spying_encoder)
@@ -97,7 +98,9 @@ def test_every_step_sees_training_rows_only_and_every_split_obeys_the_rules(monk
 
     for calls, (train, valid) in zip(seen.learner, splits, strict=False):
         assert np.bincount(calls["y"]).tolist() == [(y[train] == 0).sum()] * 2
-        assert calls["predict"] == valid.tolist()
+        # The later calls score probes, which are made of training rows.
+        assert calls["predict"][0].tolist() == valid.tolist()
+        assert set(np.concatenate(calls["predict"][1:])) <= set(train)
     inner = [split for _, inner_splits in seen.encoder for split in inner_splits]
     assert len(inner) > len(splits)
     for train, valid in [*splits, *inner]:
@@ -120,7 +123,7 @@ def test_weights_and_groups_follow_rows_by_position_whatever_the_index(monkeypat
         rows = calls["fit"]
         np.testing.assert_array_equal(calls["y"], y[rows])
         np.testing.assert_allclose(calls["weight"], weight[rows] / weight[rows].mean())
-    assert not any(set(groups[c["fit"]]) & set(groups[c["predict"]]) for c in seen.learner[:-1])
+    assert not any(set(groups[c["fit"]]) & set(groups[c["predict"][0]]) for c in seen.learner[:-1])
 
 
 def test_scores_and_calibration_are_weighted():
@@ -155,3 +158,15 @@ def test_groups_that_share_a_label_teach_nothing():
     model = quick("roc_auc", n_trials=1, learners=["extra_trees"])
     assert fit_quietly(model, X, y).estimate_.value > 0.9
     assert fit_quietly(model, X, y, groups=groups).estimate_.value < 0.65
+
+
+def test_no_figure_rests_on_the_refits_scores_for_its_own_rows():
+    """Each group is one row many times over, and its label is random. A forest knows them all by heart."""
+    rng = np.random.default_rng(1)
+    groups = np.repeat(np.arange(50), rng.integers(15, 25, 50))
+    X, y = rng.normal(size=(50, 6))[groups], (np.arange(50) < 14)[groups]
+    model = fit_quietly(
+        quick("recall@precision=0.7", n_trials=1, learners=["extra_trees"]), X, y, groups=groups
+    )
+    assert not model.constraint_met_
+    assert model.with_decision("roc_auc").estimate_.value < 0.7

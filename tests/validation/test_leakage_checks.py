@@ -75,3 +75,27 @@ def test_a_column_that_gives_the_answer_away_is_named(spell):
 
 def test_honest_columns_are_not_named(fitted):
     assert "alone separates" not in fitted.summary()
+
+
+def test_every_date_is_checked_even_with_missing_values():
+    X, y = events(0, True)
+    born = pd.Timestamp("1970-01-01") + pd.to_timedelta(
+        np.random.default_rng(1).integers(9000, size=1500), "D"
+    )
+    X = X.assign(a_birthday=born, when=X["when"].mask(np.arange(1500) % 50 == 0))
+    assert fit_quietly(model(), X, y).pipeline_.card.split_leakage.column == "when"
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_a_date_or_a_grade_with_a_real_effect_is_not_taken_for_leakage(sign, seed):
+    rng = np.random.default_rng(seed)
+    age, grade = rng.normal(size=4000), rng.integers(35, size=4000)
+    X = pd.DataFrame(
+        {
+            "born": pd.Timestamp("1975-01-01") + pd.to_timedelta((3000 * age).round(), "D"),
+            "grade": [f"G{level}" for level in grade],
+        }
+    )
+    y = sign * 2.5 * age + grade / 12 + rng.logistic(size=4000) > 5.5
+    assert fit_quietly(model(), X, y).pipeline_.card.split_leakage is None

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 from autoimb import InputError
-from autoimb.validation.splits import from_splitter, make_splits, within
+from autoimb.validation.splits import from_splitter, inner_splits, make_splits
 
 seeds = st.integers(0, 1000)
 class_counts = st.lists(st.integers(2, 40), min_size=2, max_size=7)
@@ -87,7 +87,7 @@ def test_folds_train_on_the_past_and_keep_equal_times_together(counts, n_times, 
         if is_grouped:
             assert not set(groups[train]) & set(groups[valid])
         else:
-            assert set(np.flatnonzero(np.isin(times, times[valid]))) == set(valid)
+            assert set(np.flatnonzero(np.isin(times, times[valid]) & np.isin(y, y[train]))) == set(valid)
 
 
 def test_a_long_gap_moves_the_first_period_and_does_not_fail():
@@ -100,12 +100,22 @@ def test_a_long_gap_moves_the_first_period_and_does_not_fail():
 @given(seeds)
 def test_an_inner_split_obeys_the_outer_rules(seed):
     y, groups = labels([200, 40], seed), random_groups(240, 40, seed)
-    splits = make_splits(y, None, seed, groups)
-    rows = splits[0][0]
-    inner = within(splits, rows)
-    assert len(inner) == len(splits) - 1
+    inner = inner_splits(y, groups, None, 0)
+    assert sorted(np.concatenate([valid for _, valid in inner])) == list(range(240))
     for train, valid in inner:
-        assert not set(groups[rows[train]]) & set(groups[rows[valid]])
+        assert not set(groups[train]) & set(groups[valid])
+
+
+def test_a_fold_that_the_gap_starves_is_not_used():
+    y, days = np.arange(4000) % 20 == 0, np.linspace(0, 20, 4000)
+    trained_days = [days[train].max() for train, _ in make_splits(y.astype(int), None, 0, times=days, gap=7)]
+    assert trained_days == pytest.approx([7, 10], abs=0.2)
+
+
+def test_a_splitter_that_parts_a_group_is_refused():
+    y, groups = labels([150, 50], 0), random_groups(200, 20, 0)
+    with pytest.raises(InputError, match="puts a group on both sides"):
+        from_splitter(TimeSeriesSplit(3), y[:, None], y, groups, np.arange(200))
 
 
 @pytest.mark.parametrize("splitter", [GroupKFold(3), TimeSeriesSplit(3)], ids=type)

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from autoimb.data.parsing.notation import ABSENT, LEADING_ZERO, LONG_CODE, LONG_DIGITS, NO_VALUE, read_cell
 from autoimb.data.parsing.strings import TEXT, bytes_of, translated
 from autoimb.errors import AutoImbWarning
-from autoimb.utils.arrays import spaced
+from autoimb.utils.arrays import random_rows
 
 #: A column with this share of numbers holds numbers, and its other cells are mistakes.
 MOSTLY = 0.9
@@ -98,7 +98,7 @@ def join_batches(batches: Sequence[Numbers], name: str) -> pa.ChunkedArray | Non
 
 def find_stray(cells: pa.Array | pa.ChunkedArray, decimal: str | None = ".") -> BadNumber | None:
     """The cell that spoils a column of mostly numbers: a word, or else a number with the other mark."""
-    sample = cells.take(np.arange(len(cells))[spaced(len(cells), _SAMPLE_CELLS)])
+    sample = cells.take(np.arange(len(cells))[random_rows(len(cells), _SAMPLE_CELLS)])
     present = [text for text in sample.to_pylist() if read_cell(text, ".") != NO_VALUE]
     if not present or sum(_is_readable(text, None) for text in present) < MOSTLY * len(present):
         return None
