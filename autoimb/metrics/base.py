@@ -262,7 +262,18 @@ class CountMetric(Metric):
 
     @abstractmethod
     def of_counts(self, counts: Counts) -> Array:
-        """The metric for each confusion matrix."""
+        """Work out the metric from confusion matrices.
+
+        Parameters
+        ----------
+        counts : Counts
+            One confusion matrix for each rule or weighting.
+
+        Returns
+        -------
+        ndarray
+            The metric for each.
+        """
 
     def measure(self, predictions: Predictions, decisions: Array, weights: Array) -> Array:
         return self.of_counts(Counts.of(predictions, decisions, weights))

@@ -54,7 +54,7 @@ class Constrained(CountMetric):
         return counts.rate(self.objective)
 
     def choose_rule(self, predictions: Predictions) -> Rule:
-        """The best threshold that keeps the promise with room for chance, or else the nearest to it."""
+        # The best threshold that keeps the promise with room for chance, or else the nearest to it.
         margin = self._margin(self._worst_case(predictions))
         is_met = bool((margin >= 0).any())
         is_allowed = margin >= (0 if is_met else margin.max() - 1e-12)
@@ -63,7 +63,7 @@ class Constrained(CountMetric):
         return Threshold(float(thresholds(predictions)[best]), is_met)
 
     def is_tuned_for(self, figure: str) -> bool:
-        """The threshold is set by the promised rate. The others are what they are wherever it fell."""
+        # The threshold is set by the promised rate. The others are what they are wherever it fell.
         return figure == self.promised
 
     def effective_rows(self, predictions: Predictions, decisions: Array) -> float:

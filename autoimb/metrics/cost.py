@@ -64,7 +64,7 @@ class Cost(Loss):
             )
 
     def choose_rule(self, predictions: Predictions) -> Rule:
-        """The Bayes decision (Elkan 2001). Calibrated probabilities leave nothing to tune."""
+        # The Bayes decision (Elkan 2001). Calibrated probabilities leave nothing to tune.
         if self.columns or not predictions.is_binary:
             return LeastCost(self)
         rare, other = predictions.rare, 1 - predictions.rare

@@ -19,7 +19,18 @@ class _Ranking(Metric):
 
     @abstractmethod
     def of_curve(self, caught: Array, false_alarms: Array) -> Array:
-        """The metric from the running totals at each threshold (last axis)."""
+        """Work out the metric from running totals.
+
+        Parameters
+        ----------
+        caught, false_alarms : ndarray of shape (weightings, thresholds)
+            The weight of the class, and of the other rows, at or above each falling threshold.
+
+        Returns
+        -------
+        ndarray of shape (weightings,)
+            The metric under each weighting.
+        """
 
     def measure(self, predictions: Predictions, decisions: Array, weights: Array) -> Array:
         figures, occurs = [], []
@@ -62,7 +73,7 @@ class Loss(Metric):
 
     @abstractmethod
     def losses(self, predictions: Predictions, decisions: Array) -> Array:
-        """Each row's loss."""
+        raise NotImplementedError
 
     def effective_rows(self, predictions: Predictions, decisions: Array) -> float:
         return predictions.effective_rows(np.full(len(predictions), True))

@@ -48,8 +48,7 @@ def calibrate(refitted: Refit, problem: Problem) -> tuple[Calibrator, Prediction
     calibrator = fit_calibrator(selection.blend.proba, targets.y, targets.weight, problem.options.calibration)
     calibrator = match_odd_classes(calibrator, refitted.ensemble.predict, problem)
     both = [calibrator.apply(proba) for proba in (selection.blend.proba, selection.nested_proba)]
-    by_folds = calibrator.apply(refitted.probe_proba)
-    by_refit = calibrator.apply(refitted.ensemble.predict(problem.probes))
+    by_folds, by_refit = calibrator.apply(refitted.by_folds), calibrator.apply(refitted.by_refit)
     if targets.is_binary:
         both = [to_refit_scale(proba, by_folds, by_refit, problem.probe_weight) for proba in both]
     squared = ((by_refit - by_folds) ** 2).sum(axis=0) @ problem.probe_weight

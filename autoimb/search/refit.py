@@ -18,7 +18,7 @@ from autoimb.search.problem import Problem
 from autoimb.search.recipe import train
 from autoimb.search.selection import Blend, Selection
 from autoimb.search.split_check import check_split
-from autoimb.search.trial import Trial, with_probes
+from autoimb.search.trial import Trial, checked_finite, with_probes
 from autoimb.utils.arrays import Proba
 from autoimb.utils.threads import threads
 from autoimb.validation.leakage import SplitLeakage
@@ -38,8 +38,9 @@ NEVER = -100.0
 class FittedMember:
     predictor: Predictor
     calibrator: Calibrator
-    #: The probes' probabilities by its fold models.
-    probe_proba: Proba
+    #: The probes' probabilities by its fold models, and by itself.
+    by_folds: Proba
+    by_refit: Proba
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,9 @@ class Refit:
 
     selection: Selection
     ensemble: Ensemble
-    #: The probes' probabilities by the blend of the fold models.
-    probe_proba: Proba
+    #: The probes' probabilities by the blend of the fold models, and by the ensemble.
+    by_folds: Proba
+    by_refit: Proba
     split_leakage: SplitLeakage | None
     notes: list[str]
 
@@ -59,6 +61,7 @@ def refit_seconds(blend: Blend, problem: Problem) -> float:
     seconds = [
         # A trial without probes trains its folds again too.
         REFIT_MARGIN * (problem.cv.refit_fraction + (trial.probe_proba is None)) * trial.fit_seconds
+        + 2 * trial.probe_seconds  # For the probes, and for the training rows that `drift` is told of.
         for trial in blend.trials
     ]
     seconds += [CHECK_SECONDS + CHECK_SHARE * seconds[0]] * len(problem.table.split_candidates)
@@ -121,7 +124,8 @@ def refit(selection: Selection, problem: Problem, budget: TimeBudget) -> Refit:
             [member.calibrator for member in members],
             blend.weights.tolist(),
         ),
-        np.average([member.probe_proba for member in members], axis=0, weights=blend.weights),
+        np.average([member.by_folds for member in members], axis=0, weights=blend.weights),
+        np.average([member.by_refit for member in members], axis=0, weights=blend.weights),
         max(filter(None, leakages), key=lambda leakage: leakage.drop, default=None),
         notes + [candidate.untried_note for candidate, check in checks if check.exception()],
     )
@@ -154,9 +158,7 @@ def _refit_member(trial: Trial, problem: Problem, should_stop: Callable[[], bool
     is_validated = problem.cv.is_validated
     calibrator = replace(trial.calibrator, offsets=np.where(is_validated, trial.calibrator.offsets, NEVER))
     wanted = trial.probe_proba @ problem.probe_weight
-    calibrator = match_means(
-        calibrator, predictor.predict(problem.probes), problem.probe_weight, wanted, is_validated
-    )
-    return FittedMember(
-        predictor, match_odd_classes(calibrator, predictor.predict, problem), trial.probe_proba
-    )
+    raw = checked_finite(predictor.predict(problem.probes))
+    calibrator = match_means(calibrator, raw, problem.probe_weight, wanted, is_validated)
+    calibrator = match_odd_classes(calibrator, predictor.predict, problem)
+    return FittedMember(predictor, calibrator, trial.probe_proba, calibrator.apply(raw))

@@ -73,4 +73,4 @@ def upgraded_result(result: Mapping[str, Any]) -> Mapping[str, Any]:
     """
     if "trust" not in result:
         return result
-    return {**result, "prior": result["trust"], "cost": result["cost"] / 10}
+    return {**result, "prior": result["trust"], "cost": result["cost"] / 10, "probe_seconds": 0.0}

@@ -50,6 +50,8 @@ class Trial:
     #: Seconds that training the chosen stage took on all folds, and that scoring it took.
     fit_seconds: float = 0.0
     score_seconds: float = 0.0
+    #: Seconds that predicting the probes took. The refit predicts them too.
+    probe_seconds: float = 0.0
     #: Microseconds to predict a row.
     cost: float = 0.0
     #: Its `Preset.prior`, if it came from the portfolio.
@@ -155,16 +157,22 @@ def _best_stage(cv: CrossValidation, job: Job, start: float) -> tuple[Trial, lis
 
 
 def with_probes(trial: Trial, predictors: Sequence[Predictor], cv: CrossValidation) -> Trial:
+    start = time.thread_time()
     raw = cv.score_probes(predictors)
-    return (
-        trial if raw is None else replace(trial, probe_proba=trial.calibrator.apply(raw).astype(np.float32))
-    )
+    if raw is None:
+        return trial
+    probe_proba = trial.calibrator.apply(checked_finite(raw)).astype(np.float32)
+    return replace(trial, probe_proba=probe_proba, probe_seconds=time.thread_time() - start)
+
+
+def checked_finite(raw: Proba) -> Proba:
+    if not np.isfinite(raw).all():
+        raise ValueError("the learner gave probabilities that are not finite")
+    return raw
 
 
 def _calibrated(recipe: Recipe, raw: Proba, targets: Predictions) -> Trial:
-    if not np.isfinite(raw).all():
-        raise ValueError("the learner gave probabilities that are not finite")
-    calibrator = fit_calibrator(raw, targets.y, targets.weight)
+    calibrator = fit_calibrator(checked_finite(raw), targets.y, targets.weight)
     proba = calibrator.apply(raw)
     loss = log_loss(proba, targets.y, targets.weight)
     return Trial(recipe, "complete", proba=proba, calibrator=calibrator, loss=loss)

@@ -23,7 +23,7 @@ from autoimb.search.trial import OUT_OF_TIME, Trial, scored
 STARTUP_TRIALS = 6
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 #: The fields of a trial that are stored as they are.
-_STORED_FIELDS = ("state", "reason", "seconds", "fit_seconds", "cost", "counts", "prior")
+_STORED_FIELDS = ("state", "reason", "seconds", "fit_seconds", "probe_seconds", "cost", "counts", "prior")
 
 
 class TrialStore:
