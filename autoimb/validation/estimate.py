@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 from autoimb.metrics.base import Metric
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import Rule, Threshold
+from autoimb.metrics.scored import Loss
 from autoimb.utils.arrays import Array
 from autoimb.utils.statistics import Z_95, wilson_interval
 from autoimb.utils.text import figure
@@ -25,6 +26,8 @@ ERROR_INFLATION = 1.15
 MAX_REFIT_DISTANCE = 0.05
 #: A threshold's standard error in log-odds on the refit's scale, for each unit of sqrt(refit_distance).
 THRESHOLD_ERROR = 0.45
+#: A loss comes mostly from rare rows. With fewer than this, a bootstrap has too little of it to draw from.
+FEW_RARE_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -110,13 +113,7 @@ def with_interval(
     if not n_rows:
         return UNDEFINED
     least, most = metric.bounds
-    if metric.is_cost and not error:  # No decision was wrong, but among so many rows some could have been.
-        worst = max(
-            metric.value(predictions, np.full(len(predictions), code))
-            for code in range(predictions.n_classes)
-        )
-        low, high = value, value + worst * float(wilson_interval(0, n_rows)[1])
-    elif np.isfinite(most - least):
+    if np.isfinite(most - least):
         width = most - least
         ends = _proportion_interval((value - least) / width, error / width, n_rows, metric.is_proportion)
         low, high = least + width * np.array(ends)
@@ -138,7 +135,26 @@ def standard_error(metric: Metric, rule: Rule, predictions: Predictions) -> floa
     draws = [
         metric.measure(predictions, decisions, bootstrap_weights(view, metric.n_draws)) for view in views
     ]
-    return float(np.nanstd(draws, axis=1, ddof=1).max())
+    error = float(np.nanstd(draws, axis=1, ddof=1).max())
+    if (
+        isinstance(metric, Loss)
+        and predictions.effective_rows(predictions.y == predictions.rare) < FEW_RARE_ROWS
+    ):
+        return max(error, _error_from_labels(metric, decisions, predictions))
+    return error
+
+
+def _error_from_labels(metric: Loss, decisions: Array, predictions: Predictions) -> float:
+    """The standard error of a mean loss if the labels were drawn anew from their probabilities."""
+    codes = range(predictions.n_classes)
+    losses = np.array(
+        [metric.losses(replace(predictions, y=np.full(len(predictions), code)), decisions) for code in codes]
+    )
+    deviations = losses - (predictions.proba * losses).sum(axis=0)
+    variances = (predictions.proba * deviations**2).sum(axis=0)
+    return float(
+        np.sqrt(variances @ (predictions.weight**2 / predictions.n_merged)) / predictions.weight.sum()
+    )
 
 
 def bootstrap_weights(predictions: Predictions, n_draws: int = Metric.n_draws) -> Array:

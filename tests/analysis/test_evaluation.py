@@ -22,6 +22,7 @@ def test_a_segment_with_no_rare_row_and_no_alert(fitted, fresh):
     found = fitted.with_decision("f1").evaluate(X.iloc[rows], y.iloc[rows])
     assert (found["specificity"].low, found["specificity"].high) == wilson(60, 60)
     assert (found["alerts"].low, found["alerts"].high) == wilson(0, 60)
+    assert found["log_loss"].high > 1.5 * found["log_loss"].value
     for name in ("recall", "precision", "f1", "roc_auc", "mcc", "balanced_accuracy"):
         assert str(found[name]) == "undefined"
         assert name not in found.to_flat_dict()
