@@ -50,7 +50,7 @@ def test_terms_fall_in_the_buckets_of_scikit_learns_hashing(texts):
 def test_levels_and_terms_are_looked_up_and_only_the_training_rows_are_cross_fitted():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
-        {"few": rng.choice(list("abc"), 3000), "many": rng.choice(list("abcdefghijklmnopqrst"), 3000)}
+        {"few": rng.choice(list("abc"), 3000), "many": rng.choice([f"m{n}" for n in range(40)], 3000)}
     )
     X["note"] = [f"call {n % 40} about order {n % 7}" for n in range(len(X))]
     is_rare = (np.arange(len(X)) % 40 < 2) | X["many"].isin(X["many"].unique()[:3])

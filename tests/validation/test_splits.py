@@ -115,7 +115,7 @@ def test_a_fold_that_the_gap_starves_is_not_used():
 def test_a_splitter_that_parts_a_group_is_refused():
     y, groups = labels([150, 50], 0), random_groups(200, 20, 0)
     with pytest.raises(InputError, match="puts a group on both sides"):
-        from_splitter(TimeSeriesSplit(3), y[:, None], y, groups, np.arange(200))
+        from_splitter([(np.arange(100), np.arange(100, 200))], y[:, None], y, groups, np.arange(200))
 
 
 @pytest.mark.parametrize("splitter", [GroupKFold(3), TimeSeriesSplit(3)], ids=type)
