@@ -1,6 +1,6 @@
 """Check the estimate, intervals, constraints and probabilities on a grid of tables and ways to validate.
 
-    python benchmarks/grid.py [--seeds 24] [--first-seed 0] [--kinds NAME ...] [--out results.csv]
+    python benchmarks/grid.py [--seeds 24] [--first-seed 0] [--kinds NAME ...] [--classes 2] [--out results.csv]
 
 The truth is measured on a large fresh sample. Fits take turns at the metric that they are fitted for, and get
 the other metrics from `with_decision`.
@@ -138,9 +138,10 @@ def main():
     parser.add_argument("--seeds", type=int, default=24)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument("--classes", nargs="+", type=int, choices=(2, 3), default=(2, 3))
     parser.add_argument("--out", help="also write each fit's figures, as CSV")
     args = parser.parse_args()
-    cases = product(args.kinds, DESIGNS, (2, 3), range(args.first_seed, args.first_seed + args.seeds))
+    cases = product(args.kinds, DESIGNS, args.classes, range(args.first_seed, args.first_seed + args.seeds))
     results = pd.DataFrame(
         [row for rows in Parallel(-1)(delayed(one_fit)(*case) for case in cases) for row in rows]
     )

@@ -194,4 +194,4 @@ class RecallAtAlerts(Constrained):
     """
 
     objective, promised, is_floor = "recall", "alerts", False
-    safety_z, refit_gain = 1.5, 0.1
+    safety_z, refit_gain = 1.35, 0.1
