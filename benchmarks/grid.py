@@ -1,6 +1,6 @@
 """Check the estimate, intervals, constraints and probabilities on a grid of tables and ways to validate.
 
-    python benchmarks/grid.py [--seeds 24] [--first-seed 0] [--kinds NAME ...] [--classes 2] [--out results.csv]
+    python benchmarks/grid.py [--seeds 24] [--first-seed 0] [--kinds NAME ...] [--classes 2] [--out FILE]
 
 The truth is measured on a large fresh sample. Fits take turns at the metric that they are fitted for, and get
 the other metrics from `with_decision`.
