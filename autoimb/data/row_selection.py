@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc
 
 from autoimb.data.arguments import FitArguments
 from autoimb.data.duplicates import find_duplicates
@@ -61,6 +60,8 @@ def _check_weighted_classes(arguments: FitArguments, weight: Array) -> None:
 
 def _lacks_labels(times: Array | None, gap: float, y: Array, weight: Array) -> Array:
     """Mark the last `gap` of rows, if they have plainly fewer rare labels than the rows before them."""
+    from scipy.special import betainc  # Slow to import, and a loaded model imports this module.
+
     none = np.zeros(len(y), dtype=bool)
     if times is None or not gap:
         return none

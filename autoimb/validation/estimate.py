@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit
 
 from autoimb.metrics.base import Metric
 from autoimb.metrics.predictions import Predictions
@@ -86,8 +85,10 @@ def _refit_change(oof: Predictions) -> float:
 def _threshold_error(metric: Metric, rule: Rule, oof: Predictions) -> float:
     """A constraint's threshold lies where the objective is steep, so where it falls for the refit matters."""
     step = THRESHOLD_ERROR * _refit_change(oof)
-    moved = expit(logit(rule.threshold) + np.array([-step, step]))
-    lower, higher = (metric.value(oof, Threshold(threshold).apply(oof)) for threshold in moved)
+    threshold = rule.threshold or 0.0
+    scaled = threshold * np.exp([-step, step])  # Its odds, multiplied.
+    moved = scaled / (scaled + 1 - threshold)
+    lower, higher = (metric.value(oof, Threshold(each).apply(oof)) for each in moved)
     return abs(higher - lower) / 2
 
 
