@@ -48,7 +48,7 @@ def few_patterns(noise, world):
 
 
 def claims(noise, world):
-    """Correlated and skewed numbers, missing values, regions and sharp rules. It tuned nothing."""
+    """Correlated and skewed numbers, missing values, regions and sharp rules. Keep it out of tuning."""
     size, age, habit = noise(), noise(), noise()
     region = (ndtr(noise()) ** 1.5 * 40).astype(int)
     n_earlier = np.floor(np.exp(0.8 * habit)).astype(int)
