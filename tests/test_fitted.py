@@ -118,3 +118,11 @@ def test_several_classes_take_a_cost_matrix_but_no_constraint():
     for metric, remedy in [("recall@precision=0.9", "needs two classes"), ("cost:fp=1,fn=5", "matrix")]:
         with pytest.raises(InputError, match=remedy):
             model.with_decision(metric)
+
+
+@pytest.mark.parametrize("option", ["drop", "categorical"])
+def test_a_cost_column_need_not_be_a_numeric_feature(option, table):
+    X, y = table[0].assign(amount=table[0]["amount"].round(-1)), table[1]
+    model = quick("cost:fp=5,fn=amount", **{option: ["amount"]}).fit(X, y)
+    assert not model.drift(X).alerts_moved
+    assert model.with_prevalence(0.3).predict_risk(X).mean() > model.predict_risk(X).mean()

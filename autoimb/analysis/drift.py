@@ -96,12 +96,12 @@ def find_drift(model: Model, X: Any) -> Drift:
     rate = float(np.mean(model.decide(X, proba) != usual))
 
     shifts, expected_rates, scores_moved, alerts_moved = [], [], [], []
-    for reference in model.oof_summary.references_for(model.metric):
+    for reference in model.oof_summary.references or [oof]:
         sizes = reference.effective_rows(np.full(len(reference), True)), len(values)
         shift, p_value = _compare(*_risk_shares(reference, proba[oof.rare]), *sizes)
         shifts.append(shift)
         scores_moved.append(shift > SCORE_PSI and p_value < SIGNIFICANCE)
-        expected = float(np.average(model.rule.apply(reference) != usual, weights=reference.weight))
+        expected = _expected_alert_rate(model, reference, int(usual))
         _, p_value = _compare(np.array([expected, 1 - expected]), np.array([rate, 1 - rate]), *sizes)
         expected_rates.append(expected)
         alerts_moved.append(
@@ -115,6 +115,13 @@ def find_drift(model: Model, X: Any) -> Drift:
         expected_alert_rate=expected_rates[0],
         alerts_moved=all(alerts_moved) and not min(expected_rates) < rate < max(expected_rates),
     )
+
+
+def _expected_alert_rate(model: Model, reference: Predictions, usual: int) -> float:
+    if not model.oof_summary.has_costs_of(model.metric):
+        return model.operating_point.rates["alerts"]
+    reference = model.oof_summary.with_costs_of(model.metric, reference)
+    return float(np.average(model.rule.apply(reference) != usual, weights=reference.weight))
 
 
 def _column_shifts(model: Model, X: Any, values: Values) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import gc
 import io
 import os
 import sys
@@ -51,6 +52,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def main() -> None:
     """Run a command. A user's mistake gets one message and exit status 2."""
+    gc.disable()  # Reading the flags imports much too. `quick_imports` starts the collector again.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label may be beyond the terminal's encoding.
     with warnings.catch_warnings(action="ignore"):
@@ -63,3 +65,5 @@ def main() -> None:
             sys.exit(MISTAKE)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        finally:
+            gc.enable()

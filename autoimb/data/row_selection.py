@@ -10,7 +10,7 @@ from autoimb.data.arguments import FitArguments
 from autoimb.data.duplicates import find_duplicates
 from autoimb.data.subsampling import keep_shares, subsample
 from autoimb.errors import InputError, listing
-from autoimb.utils.arrays import Array
+from autoimb.utils.arrays import Array, is_minority
 from autoimb.utils.statistics import effective_size
 
 #: The last gap lacks its labels if its odds of a rare row are under this much of those before it, with a
@@ -66,7 +66,7 @@ def _lacks_labels(times: Array | None, gap: float, y: Array, weight: Array) -> A
     if times is None or not gap:
         return none
     age = times.max() - times
-    is_rare = y != np.bincount(y, weight).argmax()
+    is_rare = is_minority(y, weight)
     periods = age < gap, (age >= gap) & (age < 2 * gap), age >= gap
     last, previous, earlier = (np.bincount(is_rare[rows], weight[rows], 2) for rows in periods)
     if not earlier.all():
@@ -91,7 +91,7 @@ def _is_table_of_counts(hashes: Array, y: Array, weight: Array) -> bool:
         return False
     rows = pd.DataFrame({"pattern": hashes, "label": y})
     is_shared = rows["pattern"].duplicated(keep=False).to_numpy()
-    is_rare = y != np.bincount(y, weight).argmax()
+    is_rare = is_minority(y, weight)
     return (
         not rows.duplicated().any() and weight[is_rare & is_shared].sum() > MIN_SHARED * weight[is_rare].sum()
     )

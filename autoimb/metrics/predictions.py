@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from autoimb.utils.arrays import Array, Proba, divide, shift_prior
+from autoimb.utils.statistics import effective_size
 
 #: About how many probabilities a bootstrap works on.
 BOOTSTRAP_ENTRIES = 5_000
@@ -106,9 +107,7 @@ class Predictions:
         return totals if len(ends) == len(self) else totals.take(ends, axis=-1)
 
     def effective_rows(self, among: Array) -> float:
-        """These rows' effective sample size, sum(w)² / sum(w²) (Kish 1965)."""
-        weight = self.weight[among]
-        return float(divide(weight.sum() ** 2, (weight**2 / self.n_merged[among]).sum()))
+        return effective_size(self.weight[among], self.n_merged[among])
 
     def weight_per_effective_row(self, among: Array) -> float:
         n_rows = self.effective_rows(among)

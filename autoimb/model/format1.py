@@ -38,7 +38,7 @@ from autoimb.utils.threads import one_openmp_thread
 from autoimb.validation.estimate import Estimate
 from autoimb.validation.leakage import SplitLeakage
 from autoimb.validation.oof_summary import OutOfFoldSummary
-from autoimb.validation.operating_point import OperatingPoint
+from autoimb.validation.operating_point import OperatingPoint, expected_rates
 
 PIPELINE = "autoimb.pipeline.fitted.FittedPipeline"
 #: Its files record these as requirements, but a model needs them for this migration alone.
@@ -133,6 +133,10 @@ def migrate(state: dict[str, Any]) -> Model:
         _predictions(evidence.plain), _predictions(evidence.unchosen), evidence.amounts
     )
     metric, rule = _metric(outlook.metric), _rule(outlook.rule)
+    expected = {}
+    if summary.has_costs_of(metric):
+        both = (summary.with_costs_of(metric, each) for each in (summary.oof, summary.nested_oof))
+        expected = expected_rates(metric, rule, *both)
     operating_point = OperatingPoint(
         metric,
         rule,
@@ -140,7 +144,7 @@ def migrate(state: dict[str, Any]) -> Model:
         outlook.baselines,
         outlook.confusion,
         outlook.rates,
-        summary.expected_rates(metric, rule),
+        expected,
     )
     return Model(
         _encoder(encoding.encoder),

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from autoimb.data.frames import match_names
 from autoimb.data.table import Table
 from autoimb.metrics.predictions import Predictions
 from autoimb.model.card import Member, ModelCard
@@ -50,7 +49,7 @@ def calibrate(refitted: Refit, problem: Problem) -> tuple[Calibrator, Prediction
     both = [calibrator.apply(proba) for proba in (selection.blend.proba, selection.nested_proba)]
     by_folds, by_refit = calibrator.apply(refitted.by_folds), calibrator.apply(refitted.by_refit)
     if targets.is_binary:
-        both = [to_refit_scale(proba, by_folds, by_refit, problem.probe_weight) for proba in both]
+        both = to_refit_scale(both, by_folds, by_refit, problem.probe_weight)
     squared = ((by_refit - by_folds) ** 2).sum(axis=0) @ problem.probe_weight
     distance = float(squared / (1 - targets.shares @ targets.shares))
     oof, nested_oof = (replace(targets, proba=proba, refit_distance=distance) for proba in both)
@@ -73,15 +72,14 @@ def drift_references(
 def summarise_oof(
     oof: Predictions, nested_oof: Predictions, references: Sequence[Predictions], problem: Problem
 ) -> OutOfFoldSummary:
-    """It sketches the columns that could be costs, those that the metric names first."""
+    """It sketches the metric's own cost columns, and the other columns that could be costs."""
     table = problem.table
     names = [column.name for column in table.schema.by_kind["number"]]
     numbers = table.values.numbers[:, : len(names)]
-    usable = np.flatnonzero((numbers.min(axis=0) >= 0) & (numbers.max(axis=0) < 1e30))
-    named = match_names(problem.options.metric.columns, names)
-    chosen = sorted(usable, key=lambda at: at not in named)[:MAX_COST_COLUMNS]
-    validated = numbers[:, chosen][problem.cv.positions]
-    return OutOfFoldSummary.of(oof, nested_oof, references, validated, [names[at] for at in chosen])
+    is_usable = (numbers.min(axis=0) >= 0) & (numbers.max(axis=0) < 1e30)
+    usable = {names[at]: numbers[:, at] for at in np.flatnonzero(is_usable)[:MAX_COST_COLUMNS]}
+    costs = {name: column[problem.cv.positions] for name, column in {**usable, **table.costs}.items()}
+    return OutOfFoldSummary.of(oof, nested_oof, references, costs)
 
 
 def write_card(refitted: Refit, store: TrialStore, problem: Problem, was_interrupted: bool) -> ModelCard:

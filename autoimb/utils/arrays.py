@@ -42,6 +42,11 @@ def one_hot(y: Array, n_classes: int) -> Proba:
     return truth
 
 
+def is_minority(y: Array, weight: Array | None = None) -> Array:
+    """Whether each row is outside the largest class."""
+    return np.asarray(y != np.bincount(y, weight).argmax())
+
+
 def divide(above: Any, below: Any) -> Array:
     """The ratio, or zero where the divisor is zero."""
     return np.asarray(above * (below != 0) / np.where(below != 0, below, 1))

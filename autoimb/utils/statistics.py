@@ -23,6 +23,9 @@ def wilson_interval(successes: Any, n: Any, z: float = Z_95) -> tuple[Array, Arr
     return np.clip((centre - reach) / (n + z**2), 0, 1), np.clip((centre + reach) / (n + z**2), 0, 1)
 
 
-def effective_size(weight: Array) -> float:
-    """The number of equally weighted rows that would tell as much: sum(w)² / sum(w²) (Kish 1965)."""
-    return float(divide(weight.sum() ** 2, weight @ weight))
+def effective_size(weight: Array, n_merged: Array | float = 1.0) -> float:
+    """The number of equally weighted rows that would tell as much: sum(w)² / sum(w²) (Kish 1965).
+
+    Each weight may be the sum of `n_merged` equal ones.
+    """
+    return float(divide(weight.sum() ** 2, weight @ (weight / n_merged)))

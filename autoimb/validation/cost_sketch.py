@@ -20,8 +20,9 @@ GROUP_EDGES = np.array([0, 0.25, 0.5, 0.7, 0.83, 0.91, 0.96, 0.99, 1])
 BAND_ROWS = 1_000
 
 
-def sketch(predictions: Predictions, numbers: Array) -> Array:
-    """From these rows' values in some columns, an array of shape (columns, classes, bands, groups)."""
+def sketch(predictions: Predictions, columns: Mapping[str, Array]) -> dict[str, Array]:
+    """From these rows' values in each column, an array of shape (classes, bands, groups)."""
+    numbers = np.column_stack(list(columns.values()))
     means = np.zeros((numbers.shape[1], 2, len(RARE_EDGES) + 1, len(GROUP_EDGES) - 1), dtype=np.float32)
     for code in (0, 1):
         for band, in_band in enumerate(_bands(predictions, code, means.shape[2])):
@@ -30,7 +31,7 @@ def sketch(predictions: Predictions, numbers: Array) -> Array:
             rows = next(rows for rows in choices if len(rows) >= 2)
             rows = rows[random_rows(len(rows), BAND_ROWS)]
             means[:, code, band] = _quantile_means(numbers[rows], predictions.weight[rows])
-    return means
+    return dict(zip(columns, means, strict=True))
 
 
 def _quantile_means(numbers: Array, weight: Array) -> Array:

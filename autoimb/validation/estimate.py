@@ -9,7 +9,7 @@ from autoimb.metrics.base import Metric
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import Rule, Threshold
 from autoimb.metrics.scored import Loss
-from autoimb.utils.arrays import Array
+from autoimb.utils.arrays import Array, shift_prior
 from autoimb.utils.statistics import Z_95, wilson_interval
 from autoimb.utils.text import figure
 from autoimb.validation.splits import stratified_splits
@@ -86,8 +86,8 @@ def _threshold_error(metric: Metric, rule: Rule, oof: Predictions) -> float:
     """A constraint's threshold lies where the objective is steep, so where it falls for the refit matters."""
     step = THRESHOLD_ERROR * _refit_change(oof)
     threshold = rule.threshold or 0.0
-    scaled = threshold * np.exp([-step, step])  # Its odds, multiplied.
-    moved = scaled / (scaled + 1 - threshold)
+    proba = np.array([[1 - threshold], [threshold]])
+    moved = [shift_prior(proba, np.exp([0, shift]))[1, 0] for shift in (-step, step)]
     lower, higher = (metric.value(oof, Threshold(each).apply(oof)) for each in moved)
     return abs(higher - lower) / 2
 

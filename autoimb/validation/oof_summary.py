@@ -9,11 +9,9 @@ from autoimb.data.frames import match_names
 from autoimb.errors import InputError, listing
 from autoimb.metrics.base import Metric
 from autoimb.metrics.predictions import N_GROUP_SETS, Predictions
-from autoimb.metrics.rules import Rule
 from autoimb.utils.arrays import Array
 from autoimb.validation.cost_sketch import sketch, with_costs
-from autoimb.validation.estimate import Estimate
-from autoimb.validation.operating_point import OperatingPoint, expected_rates, find_operating_point
+from autoimb.validation.operating_point import OperatingPoint, find_operating_point
 
 #: Entries a class, and fewer where so many classes would take their probabilities past `MAX_CELLS`.
 ENTRIES, MAX_CELLS = 500, 60_000
@@ -38,15 +36,14 @@ class OutOfFoldSummary:
         oof: Predictions,
         nested_oof: Predictions,
         references: Sequence[Predictions],
-        numbers: Array,
-        names: Sequence[str],
+        costs: Mapping[str, Array],
     ) -> "OutOfFoldSummary":
-        """`numbers` holds the named columns for the same rows."""
+        """`costs` holds the columns to sketch, for the same rows."""
         size = int(np.clip(MAX_CELLS // oof.n_classes**2, 10, ENTRIES))
         return cls(
             replace(oof, costs={}).compact(size),
             replace(nested_oof, costs={}).compact(size),
-            dict(zip(names, sketch(oof, numbers), strict=True)) if oof.is_binary else {},
+            sketch(oof, costs) if oof.is_binary and costs else {},
             [
                 replace(each, costs={}).compact(size // COARSER, N_GROUP_SETS // COARSER)
                 for each in references
@@ -55,21 +52,16 @@ class OutOfFoldSummary:
 
     def operating_point(self, metric: Metric) -> OperatingPoint:
         metric.check(self.oof.classes)
-        sketches = self._sketches_for(metric)
-        return find_operating_point(
-            metric, with_costs(self.oof, sketches), with_costs(self.nested_oof, sketches)
-        )
+        oof, nested_oof = (self.with_costs_of(metric, each) for each in (self.oof, self.nested_oof))
+        return find_operating_point(metric, oof, nested_oof)
 
-    def expected_rates(self, metric: Metric, rule: Rule) -> dict[str, Estimate]:
-        """For a rule that is already chosen."""
-        sketches = self._sketches_for(metric)
-        return expected_rates(
-            metric, rule, with_costs(self.oof, sketches), with_costs(self.nested_oof, sketches)
-        )
+    def has_costs_of(self, metric: Metric) -> bool:
+        """Model format 1 sketched no cost column that was not a numeric feature too."""
+        return None not in match_names(metric.columns, list(self.cost_sketches))
 
-    def references_for(self, metric: Metric) -> list[Predictions]:
-        """With the costs that the metric's rule needs."""
-        return [with_costs(each, self._sketches_for(metric)) for each in self.references or [self.oof]]
+    def with_costs_of(self, metric: Metric, predictions: Predictions) -> Predictions:
+        """Some of its predictions, with the costs that the metric's rule needs."""
+        return with_costs(predictions, self._sketches_for(metric))
 
     def _sketches_for(self, metric: Metric) -> dict[str, Array]:
         names = list(self.cost_sketches)

@@ -32,8 +32,8 @@ def find_operating_point(metric: Metric, oof: Predictions, nested_oof: Predictio
     rule = metric.choose_rule(oof)
     decisions = rule.apply(oof)
     counts = Counts.of(oof, decisions, oof.weight[None])
-    own, *expected = estimates([metric, *map(Rate, EXPECTED_RATES)], metric, rule, oof, nested_oof)
-    rates = dict(zip(EXPECTED_RATES, expected, strict=True))
+    (own,) = estimates([metric], metric, rule, oof, nested_oof)
+    rates = expected_rates(metric, rule, oof, nested_oof)
     if metric.objective in rates:
         rates[metric.objective] = own
     return OperatingPoint(

@@ -6,6 +6,7 @@ real row is new to the refit, so both sides score probes, and quantile mapping c
 over to the refit's scale. The map keeps their order, so it cannot make a model look better than it is.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -84,8 +85,8 @@ def match_means(
     return calibrator
 
 
-def to_refit_scale(oof: Proba, by_folds: Proba, by_refit: Proba, weight: Array) -> Proba:
-    """Out-of-fold probabilities of two classes, moved to the same quantiles of the refit's scores."""
+def to_refit_scale(oofs: Sequence[Proba], by_folds: Proba, by_refit: Proba, weight: Array) -> list[Proba]:
+    """Sets of out-of-fold probabilities of two classes, moved to the same quantiles of the refit's scores."""
     rng = np.random.default_rng(0)
 
     def log_odds(proba: Proba) -> Array:
@@ -103,4 +104,4 @@ def to_refit_scale(oof: Proba, by_folds: Proba, by_refit: Proba, weight: Array) 
     knots = fold_scores, np.interp(fold_quantiles, refit_quantiles, refit_scores)
     # Beyond the probes' range, the map goes on with a slope of one.
     x, y = (np.concatenate([[side[0] - _FAR], side, [side[-1] + _FAR]]) for side in knots)
-    return softmax(np.interp(untied(oof), x, y)[None])
+    return [softmax(np.interp(untied(oof), x, y)[None]) for oof in oofs]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from autoimb.errors import InputError
-from autoimb.utils.arrays import Array, Split
+from autoimb.utils.arrays import Array, Split, is_minority
 
 FOLDS = 5
 #: With this many rare rows, three folds judge as well as five on the benchmark's tables, in half the time.
@@ -114,7 +114,7 @@ def _expanding_window(
 
 def _with_enough_to_learn(splits: Sequence[Split], y: Array, n_sets: int) -> list[Split]:
     """Leave out the folds that the gap starves. The last period's folds always stay."""
-    is_rare = y != np.bincount(y).argmax()
+    is_rare = is_minority(y)
     enough = min(MIN_TRAINING_SHARE * is_rare.sum(), ENOUGH_RARE_ROWS)
     kept = [(train, valid) for train, valid in splits[:-n_sets] if is_rare[train].sum() >= enough]
     return [*kept, *splits[-n_sets:]]

@@ -89,6 +89,14 @@ def test_a_users_own_learner_in_format_1_needs_trust():
     )
 
 
+@pytest.mark.filterwarnings("ignore::autoimb.AutoImbWarning")
+def test_a_model_of_format_1_whose_cost_column_is_no_feature_opens():
+    model = autoimb.load(STORED / "dropped-cost-1" / "model.joblib")
+    rng = np.random.default_rng(1)
+    drift = model.drift({"a": rng.normal(size=2000), "amount": 10.0 * rng.integers(1, 9, 2000)})
+    assert drift.expected_alert_rate == pytest.approx(drift.alert_rate, rel=0.2)
+
+
 def test_only_the_modules_of_format_1_are_made_up():
     with pytest.raises(ModuleNotFoundError):
         import_module("autoimb.pipeline.other")

@@ -84,7 +84,7 @@ def test_baselines_are_what_guessing_achieves():
 
 
 def summary_of(sample):
-    return OutOfFoldSummary.of(sample, sample, [], sample.costs["amount"][:, None], ["amount"])
+    return OutOfFoldSummary.of(sample, sample, [], sample.costs)
 
 
 @pytest.mark.parametrize("group_size", [1, 40])

@@ -17,7 +17,9 @@ from tests.conftest import fit_quietly, quick
 def test_the_map_recovers_a_change_of_scale_and_keeps_the_order(seed, slope, shift):
     rng = np.random.default_rng(seed)
     oof, probes = rng.uniform(-2, 2, (1, 200)), rng.uniform(-3, 3, (1, 500))
-    mapped = to_refit_scale(softmax(oof), softmax(probes), softmax(slope * probes + shift), rng.random(500))
+    (mapped,) = to_refit_scale(
+        [softmax(oof)], softmax(probes), softmax(slope * probes + shift), rng.random(500)
+    )
     np.testing.assert_allclose(mapped, softmax(slope * oof + shift), atol=1e-4)
 
 
@@ -25,7 +27,7 @@ def test_rows_that_the_refit_ties_are_tied():
     rng = np.random.default_rng(0)
     levels = np.repeat([[-3.0, 1.0]], 500, axis=1)
     oof, by_folds = (softmax(levels + rng.choice([-0.2, 0, 0.2], 1000)) for _ in range(2))
-    mapped = to_refit_scale(oof, by_folds, softmax(levels), np.ones(1000))
+    (mapped,) = to_refit_scale([oof], by_folds, softmax(levels), np.ones(1000))
     assert np.isclose(mapped[1], softmax(levels)[1], atol=1e-4).mean() > 0.99
 
 
