@@ -22,6 +22,8 @@ from autoimb.utils.arrays import Array, Matrix
 MAX_NEW_CELLS = 20_000_000
 #: A synthetic row's flags and categories are the commonest among this many real rows nearest to it.
 VOTERS = 3
+#: A column with at most this share of distinct values takes only those, as a count does.
+DISCRETE_SHARE = 0.5
 #: Rows this near are the same, but for rounding.
 SAME_ROW = 1e-3
 
@@ -171,7 +173,7 @@ def _run(sampler: Any, data: TrainingSet) -> TrainingSet:
 
 
 def _complete_synthetic_rows(X: Matrix, y: Array, real: TrainingSet) -> TrainingSet:
-    """Give synthetic rows whole categories, and the weight of the nearest real row of their class.
+    """Give synthetic rows real values, whole categories, and the weight of their class's nearest real row.
 
     Each category is the commonest among the nearest real rows: the rule of SMOTE-NC and SMOTE-N, here for
     every sampler, including those that have no such form.
@@ -179,6 +181,7 @@ def _complete_synthetic_rows(X: Matrix, y: Array, real: TrainingSet) -> Training
     is_appended = np.array_equal(X[: len(real.y)], real.X)
     n_real = len(real.y) if is_appended else 0
     weight = np.append(real.weight[:n_real], np.full(len(y) - n_real, real.weight[0]))
+    _snap_to_real_values(X[n_real:], real.X)
     if not real.discrete_spans and np.ptp(real.weight) == 0:
         return replace(real, X=X, y=y, weight=weight)
     for code in np.unique(y[n_real:]):
@@ -189,6 +192,14 @@ def _complete_synthetic_rows(X: Matrix, y: Array, real: TrainingSet) -> Training
             first, second, third = real.X[:, span][nearest.T]
             X[made, span] = np.where((second == third).all(axis=1, keepdims=True), second, first)
     return replace(real, X=X, y=y, weight=weight)
+
+
+def _snap_to_real_values(made: Matrix, real: Matrix) -> None:
+    """Move a discrete cell to the nearest real value, or trees would learn rules such as 0 < count < 1."""
+    for cells, column in zip(made.T, real.T, strict=True):
+        values = np.unique(column)
+        if len(values) <= DISCRETE_SHARE * len(column):
+            cells[:] = values[np.searchsorted(values[:-1] / 2 + values[1:] / 2, cells)]
 
 
 def _voters(made: Matrix, real: Matrix) -> Array:

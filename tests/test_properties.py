@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 from autoimb import InputError
 from autoimb.data.arguments import read_arguments
-from autoimb.data.parsing.cells import DATE_PARTS
-from autoimb.data.schema import Column, Schema
+from autoimb.data.columns import Column
+from autoimb.data.parsing.calendar import CYCLES
+from autoimb.data.schema import Schema
 from autoimb.data.table import ReadOptions, read_table
 from tests.columns import columns_of_every_kind
 from tests.conftest import fit_quietly, quick
@@ -161,14 +162,27 @@ ANY_CELL = st.one_of(
     MOMENTS.map(pd.Timestamp),
     MOMENTS.map(lambda moment: np.datetime64(moment.replace(tzinfo=None))),
     MOMENTS.map(datetime.isoformat),
-    st.builds(datetime.strftime, MOMENTS, st.sampled_from(["%d/%m/%Y", "%d/%m/%Y %H:%M", "%Y-%m-%d %H:%M"])),
+    st.builds(
+        datetime.strftime,
+        MOMENTS,
+        st.sampled_from(["%d/%m/%Y", "%d/%m/%Y %H:%M", "%Y-%m-%d %H:%M", "%d/%m/%y"]),
+    ),
+    st.sampled_from(["yes", "None given", b"7", b"web", "[1, 2.5]", "[1 2 3]", "PT1H", "2:30 pm"]),
 )
 ONE_OF_EACH_KIND = [
     Column("a", "number"),
     Column("a", "category", levels={"web": 0, "1": 1, "": 2, "0.1": 3}),
     Column("a", "duration"),
     Column("a", "text"),
-    *(Column("a", "date", parts=DATE_PARTS, date_format=form) for form in (None, "ISO8601", "%d/%m/%Y")),
+    Column("a", "number", remarks=("none given", "")),
+    Column("a", "number", levels={"no": 0, "yes": 1}),
+    Column("a", "list", parts=("item 1", "item 2")),
+    Column("a", "date", parts=("time",), zone="local", remarks=("",)),
+    Column("a", "date", parts=("time",), date_format="%d/%m/%y", zone="+09:00", first_year=1920),
+    *(
+        Column("a", "date", parts=("time", *CYCLES), date_format=form, zone="America/New_York")
+        for form in (None, "ISO8601", "%d/%m/%Y")
+    ),
 ]
 
 

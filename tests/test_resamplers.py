@@ -185,3 +185,10 @@ def test_a_sampler_that_removes_a_class_fails():
     purge = Resampler("purge", FunctionSampler(func=lambda X, y: (X[y == 0], y[y == 0])))
     with pytest.raises(SearchError, match="purge removed every row of a class"):
         quick(learners=["linear"], resamplers=[purge]).fit(*mixed_table(300))
+
+
+@pytest.mark.parametrize("name", ["smote", "adasyn", "cluster_centroids"])
+def test_a_synthetic_row_has_only_counts_that_real_rows_have(name):
+    data = encoded((300, 30))
+    data.X[:, 0] = np.random.default_rng(0).poisson(1 + data.y)
+    assert set(resample(RESAMPLERS[name], 1.0, {}, data).X[:, 0]) <= set(data.X[:, 0])

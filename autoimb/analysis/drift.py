@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from autoimb.data.parsing.cells import SECONDS_PER_DAY
+from autoimb.data.columns import UNSEEN
+from autoimb.data.parsing.calendar import CYCLES
 from autoimb.data.profile import bin_shares
-from autoimb.data.schema import UNSEEN, Schema
+from autoimb.data.schema import Schema
 from autoimb.data.values import Values
 from autoimb.metrics.predictions import Predictions
 from autoimb.model.model import Model
@@ -22,8 +23,8 @@ RISK_QUANTILES = np.array([0.6, 0.85, 0.97])
 COLUMN_PSI, SIGNIFICANCE = 0.1, 0.001
 #: Scores and alerts are compared with the fold models', whose scale is only near the final model's.
 SCORE_PSI, ALERT_FACTOR = 0.25, 1.5
-#: A date's hour and weekday are compared only in a batch that spans this many seconds: three cycles.
-MIN_SPAN = {"hour": 3 * SECONDS_PER_DAY, "weekday": 21 * SECONDS_PER_DAY}
+#: A part of a date, such as its hour, is compared only in a batch that spans this many of its cycles.
+MIN_CYCLES = 3
 #: Added to each share, so that an empty bin leaves the PSI finite.
 PSI_SMOOTHING = 0.002
 
@@ -156,17 +157,17 @@ def _is_comparable(part: str, before: Array, after: Array, span: float) -> bool:
     if part == "familiarity":  # Training rows know their own levels and terms, so only a fall counts.
         return bool((after - before) @ np.arange(len(before)) < 0)
     # One timestamp for a whole batch is a stuck clock, which the hour shows if it used to vary.
-    return span >= MIN_SPAN.get(part, 0) or (part == "hour" and span == 0)
+    return span >= MIN_CYCLES * CYCLES.get(part, 0) or (part == "hour" and span == 0)
 
 
 def _date_spans(schema: Schema, X: Any) -> dict[str, float]:
     """The seconds from each date column's first value to its last. An empty column has no span."""
-    dates = tuple(replace(column, parts=("time",)) for column in schema.by_kind["date"])
+    dates = tuple(replace(column, parts=("time",), since=()) for column in schema.by_kind["date"])
     if not dates:
         return {}
-    times = pd.DataFrame(
-        replace(schema, columns=dates).read(X).numbers, columns=[each.name for each in dates]
-    )
+    of_dates = replace(schema, columns=dates)
+    numbers = zip(of_dates.number_sources, of_dates.read(X).numbers.T, strict=True)
+    times = pd.DataFrame({name: values for (name, part), values in numbers if part == "time"})
     return dict((times.max() - times.min()).dropna())
 
 

@@ -55,6 +55,7 @@ def fit(
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
+    header: flags.Header = None,
     date_format: flags.DateFormat = None,
     as_json: flags.AsJson = False,
 ) -> None:
@@ -96,7 +97,9 @@ def fit(
         frame, target = reading.read_labelled_folder(data, target)
     else:
         as_written = [*(categorical or []), *(flags.split(categorical) or [])]
-        frame, target = reading.read_labelled(data, Dialect(separator, decimal, encoding), target, as_written)
+        frame, target = reading.read_labelled(
+            data, Dialect(separator, decimal, encoding, header), target, as_written
+        )
     model.set_params(
         drop=flags.split(drop, frame.columns), categorical=flags.split(categorical, frame.columns)
     )

@@ -19,6 +19,10 @@ Separator = Annotated[
 ]
 Decimal = Annotated[str | None, Option(help="The decimal mark, if it cannot be told from the file.")]
 Encoding = Annotated[str | None, Option(help="The file's text encoding, such as cp1250.")]
+Header = Annotated[
+    bool | None,
+    Option("--header/--no-header", help="Whether the first line names the columns.", show_default=False),
+]
 DateFormat = Annotated[str | None, Option(help="How dates are written, such as %d/%m/%Y.")]
 Trusted = Annotated[
     bool, Option("--trusted", help="Load a model that holds your own classes. That runs code from the file.")

@@ -2,46 +2,48 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from autoimb.cli.frames import read_batches, read_table
-from autoimb.data.frames import column_names, find_column, match_names
+from autoimb.cli.frames import Batch, read_batches, read_table
+from autoimb.data.names import column_names, find_column, match_names
 from autoimb.data.parsing.cells import factorize
-from autoimb.data.parsing.notation import is_number
 from autoimb.data.parsing.spelling import TRUTH, are_abbreviations, category_key, fold, is_present
 from autoimb.data.schema import Schema
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.io import Dialect
+from autoimb.model.file import read_model
 from autoimb.model.model import Model
 
 #: Missing among numbers, but they may well name a class.
 _WORDS_FOR_NOTHING = ("none", "nil", "missing")
 
 
-def batches_for(
-    model: Model, source: str, dialect: Dialect, numbers: Sequence[str] = ()
-) -> Iterator[pd.DataFrame]:
+def open_model(path: Path, trusted: bool, date_format: str | None) -> Model:
+    model = read_model(path, trusted)
+    return model.with_date_format(date_format) if date_format else model
+
+
+def batches_for(model: Model, source: str, dialect: Dialect, numbers: Sequence[str] = ()) -> Iterator[Batch]:
     """The file's rows as the model's own column kinds read them.
 
     Other columns stay as written, except costs and those named in `numbers`.
     """
     schema = model.schema
     kinds = dict.fromkeys([*numbers, *model.metric.columns], "number")
-    kinds |= schema.kinds if schema.named else {}
-    for batch in read_batches(source, dialect, kinds, infer=not schema.named):
-        looks_like_data = sum(map(is_number, set(batch.columns) - set(schema.given))) > batch.shape[1] / 2
-        if looks_like_data and not schema.named:
-            raise InputError(
-                "The file's first line holds numbers, not names. Add a line of column names above it."
-            )
-        yield narrowed(schema, batch)
+    for column in schema.columns if schema.named else ():
+        has_words = column.kind == "number" and (column.remarks or column.levels)
+        kinds[column.name] = "mixed" if has_words else column.kind
+    names_by_position = schema.names_by_position if schema.named else None
+    for frame, cells in read_batches(source, dialect, kinds, names_by_position, infer=not schema.named):
+        yield Batch(narrowed(schema, frame), cells)
 
 
 def rows_for(model: Model, source: str, dialect: Dialect, numbers: Sequence[str] = ()) -> pd.DataFrame:
-    return pd.concat(batches_for(model, source, dialect, numbers))
+    return pd.concat(batch.frame for batch in batches_for(model, source, dialect, numbers))
 
 
 def narrowed(schema: Schema, rows: pd.DataFrame) -> pd.DataFrame:
@@ -60,7 +62,13 @@ def narrowed(schema: Schema, rows: pd.DataFrame) -> pd.DataFrame:
 def read_labelled(
     source: str, dialect: Dialect, target: str, as_written: Iterable[str]
 ) -> tuple[pd.DataFrame, str]:
-    return labelled(read_table(source, dialect, dict.fromkeys([*as_written, target], "category")), target)
+    frame = read_table(source, dialect, dict.fromkeys([*as_written, target], "category"))
+    if frame.shape[1] == 1:
+        raise InputError(
+            f"The file was read as one column, {frame.columns[0][:60]!r}. If it has more, give the character "
+            "that separates them with --separator, or the word space."
+        )
+    return labelled(frame, target)
 
 
 def labelled(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, str]:

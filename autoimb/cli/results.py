@@ -2,27 +2,29 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import pyarrow as pa
 
 from autoimb.analysis.summary import summarise
 from autoimb.cli import flags
-from autoimb.data.frames import column_names, find_column
+from autoimb.cli.frames import Batch
+from autoimb.data.names import column_names, find_column
 from autoimb.errors import InputError
 from autoimb.model.model import Model
 from autoimb.utils.text import printable
 from autoimb.version import MODEL_FORMAT
 
 
-def predictions(model: Model, batches: Iterable[pd.DataFrame], keep: Sequence[str]) -> Iterator[pd.DataFrame]:
+def predictions(model: Model, batches: Iterable[Batch], keep: Sequence[str]) -> Iterator[pa.Table]:
     """One row for each input row, in order."""
     labels = model.labels
+    label_type = pa.array(labels.classes).type
     n_before = 0
-    for batch in batches:
+    for batch, cells in batches:
         try:
             decisions, proba = model.predict_both(batch)
         except InputError as error:
@@ -33,17 +35,16 @@ def predictions(model: Model, batches: Iterable[pd.DataFrame], keep: Sequence[st
             columns = {"probability": proba[:, labels.rare]}
         else:
             columns = {f"probability_{name}": each for name, each in zip(labels.names, proba.T, strict=True)}
-        results = pd.DataFrame({"prediction": decisions, **columns}, index=batch.index)
-        wanted = flags.split(keep, batch.columns) or []
-        kept = batch.iloc[:, [find_column(name, column_names(batch.columns), "keep") for name in wanted]]
-        yield beside(kept, results)
+        wanted = flags.split(keep, cells.column_names) or []
+        kept = cells.select([find_column(name, cells.column_names, "keep") for name in wanted])
+        yield beside(pa.table(kept), {"prediction": pa.array(decisions, label_type), **columns})
         n_before += len(batch)
 
 
-def beside(kept: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+def beside(kept: pa.Table, results: Mapping[str, Any]) -> pa.Table:
     """The user's columns, then ours. Where names clash, theirs is numbered."""
-    names = column_names([*results.columns, *kept.columns])[results.shape[1] :]
-    return pd.concat([kept.set_axis(names, axis=1), results], axis=1)
+    names = column_names([*results, *kept.column_names])[len(results) :]
+    return pa.table([*kept.columns, *results.values()], [*names, *results])
 
 
 def describe(model: Model, path: Path) -> dict[str, Any]:

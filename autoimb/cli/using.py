@@ -24,20 +24,20 @@ def predict(
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
+    header: flags.Header = None,
     date_format: flags.DateFormat = None,
 ) -> None:
     """Write a prediction and a probability for each row."""
     with quick_imports():
-        from autoimb.cli.reading import batches_for
+        from autoimb.cli.reading import batches_for, open_model
         from autoimb.cli.results import predictions
         from autoimb.io import Dialect, write_table
-        from autoimb.model.file import read_model
 
     out = out and check_output(out, [path, data])
-    model = read_model(path, trusted)
+    model = open_model(path, trusted, date_format)
     if n_jobs is not None:
         model = model.with_n_jobs(n_jobs)
-    batches = batches_for(model, data, Dialect(separator, decimal, encoding, date_format))
+    batches = batches_for(model, data, Dialect(separator, decimal, encoding, header))
     write_table(predictions(model, batches, keep or []), out)
 
 
@@ -53,21 +53,21 @@ def evaluate(
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
+    header: flags.Header = None,
     date_format: flags.DateFormat = None,
     as_json: flags.AsJson = False,
 ) -> None:
     """Measure a model on labelled rows."""
     with quick_imports():
         from autoimb.analysis import evaluation
-        from autoimb.cli.reading import labelled, narrowed, rows_for
+        from autoimb.cli.reading import labelled, narrowed, open_model, rows_for
         from autoimb.cli.results import print_result
         from autoimb.io import Dialect
-        from autoimb.model.file import read_model
 
-    model = read_model(path, trusted)
+    model = open_model(path, trusted, date_format)
     if not (target := target or model.card.target):
         raise InputError("The model's labels had no column name. Name the file's column with --target.")
-    dialect = Dialect(separator, decimal, encoding, date_format)
+    dialect = Dialect(separator, decimal, encoding, header)
     frame, target = labelled(rows_for(model, data, dialect, [weight] if weight else []), target)
     # A model of an array reads by position, and the labels must not take a place.
     rows = frame if model.schema.named else narrowed(model.schema, frame.drop(columns=target))
@@ -115,26 +115,27 @@ def suggest(
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
+    header: flags.Header = None,
     date_format: flags.DateFormat = None,
 ) -> None:
     """Write the rows most worth labelling next, each with its position (from 0) in the file."""
     with quick_imports():
         import pandas as pd
+        import pyarrow as pa
 
-    from autoimb.analysis.suggest import suggest_labels
-    from autoimb.cli.reading import rows_for
-    from autoimb.cli.results import beside
-    from autoimb.io import Dialect, write_table
-    from autoimb.model.file import read_model
+        from autoimb.analysis.suggest import suggest_labels
+        from autoimb.cli.reading import batches_for, open_model
+        from autoimb.cli.results import beside
+        from autoimb.io import Dialect, write_table
 
     out = out and check_output(out, [path, data])
-    model = read_model(path, trusted)
-    frame = rows_for(model, data, Dialect(separator, decimal, encoding, date_format))
+    model = open_model(path, trusted, date_format)
+    frames, cells = zip(*batches_for(model, data, Dialect(separator, decimal, encoding, header)), strict=True)
+    frame = pd.concat(frames)
     positions = suggest_labels(model, frame, n)
-    rows = frame.iloc[positions]
-    risk = model.proba(model.read(rows))[model.labels.rare]
-    results = pd.DataFrame({"position": positions, "probability": risk}, index=rows.index)
-    write_table([beside(rows, results)], out)
+    risk = model.proba(model.read_some(frame.iloc[positions]))[model.labels.rare]
+    rows = pa.Table.from_batches(cells).take(positions)
+    write_table([beside(rows, {"position": positions, "probability": risk})], out)
 
 
 def drift(
@@ -144,19 +145,19 @@ def drift(
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
+    header: flags.Header = None,
     date_format: flags.DateFormat = None,
     as_json: flags.AsJson = False,
 ) -> None:
     """Compare recent rows with the training data."""
     with quick_imports():
         from autoimb.analysis.drift import find_drift
-        from autoimb.cli.reading import rows_for
+        from autoimb.cli.reading import open_model, rows_for
         from autoimb.cli.results import print_result
         from autoimb.io import Dialect
-        from autoimb.model.file import read_model
 
-    model = read_model(path, trusted)
-    result = find_drift(model, rows_for(model, data, Dialect(separator, decimal, encoding, date_format)))
+    model = open_model(path, trusted, date_format)
+    result = find_drift(model, rows_for(model, data, Dialect(separator, decimal, encoding, header)))
     print_result(result, as_json)
 
 

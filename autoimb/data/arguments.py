@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.data.frames import as_rows, column_names, find_column, is_sparse
+from autoimb.data.frames import as_column, as_rows, is_name, is_sparse
 from autoimb.data.labels import read_labels
-from autoimb.data.parsing.cells import epoch_seconds, factorize, to_numbers
-from autoimb.data.parsing.dates import are_digit_dates, parse_dates
+from autoimb.data.names import column_names, find_column
+from autoimb.data.parsing.cells import factorize, to_numbers
+from autoimb.data.parsing.dates import are_digit_dates, read_moments
 from autoimb.data.parsing.spelling import category_key
 from autoimb.data.schema import Schema
 from autoimb.errors import InputError
@@ -67,7 +68,7 @@ def read_arguments(
         raise InputError(
             f"Found 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required. Add columns."
         )
-    labels = _column_of(rows, y, "target") if isinstance(y, str) else y
+    labels = _column_of(rows, y, "target") if is_name(y, rows) else as_column(y)
     classes, codes = read_labels(labels)
     check_length(codes, rows, "y")
     weights = None if weight is None else as_series(weight, rows, "weight")
@@ -78,7 +79,7 @@ def read_arguments(
     target = None if name is None else str(name)
     helpers = [target] if target is not None and _holds(rows, target, labels) else []
     for argument, column in ((weight, weights), (groups, group_ids)):
-        if isinstance(argument, str) and column is not None:
+        if is_name(argument, rows) and column is not None:
             helpers.append(column.name)
     return FitArguments(
         rows,
@@ -105,7 +106,7 @@ def _holds(rows: Any, name: str, labels: Any) -> bool:
     )
 
 
-def _column_of(rows: Any, name: str, role: str) -> pd.Series:
+def _column_of(rows: Any, name: object, role: str) -> pd.Series:
     if is_sparse(rows):
         raise InputError(f"A sparse matrix has no column {name!r}. Pass the {role} as an array.")
     names = names_of(rows)
@@ -132,10 +133,9 @@ def check_length(values: Any, rows: Any, what: str) -> None:
 
 def as_series(values: Any, rows: Any, role: str) -> pd.Series:
     """One value per row, from an array or from the name of a column."""
-    if isinstance(values, str):
+    if is_name(values, rows):
         return _column_of(rows, values, role)
-    if hasattr(values, "to_pandas"):
-        values = values.to_pandas()
+    values = as_column(values)
     if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         values = np.asarray(values)
     if values.ndim != 1:
@@ -182,7 +182,7 @@ def read_groups(values: pd.Series) -> Array:
 
 def _read_times(values: pd.Series, are_dates: bool, date_format: str | None) -> Array:
     name = str(values.name)
-    times = epoch_seconds(parse_dates(values, name, date_format)) if are_dates else to_numbers(values, name)
+    times = read_moments(values, name, date_format)[0] if are_dates else to_numbers(values, name)
     _refuse(~np.isfinite(times), name, "missing", "Give every row a time, or remove those rows.")
     return times
 

@@ -1,14 +1,17 @@
-"""Whatever a user passes as rows, as a pandas frame or a sparse matrix, and its columns by name."""
+"""Whatever a user passes as rows, as a pandas frame or a sparse matrix."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from autoimb.data.names import column_names
+from autoimb.data.parsing.notation import LONG_CODE
 from autoimb.data.parsing.spelling import name_key
-from autoimb.errors import InputError, unknown
+from autoimb.data.parsing.strings import TEXT
+from autoimb.errors import InputError
 
 #: One row: its column labels, if it has any, and its cells.
 Record = tuple[tuple[object, ...] | None, Sequence[Any]]
@@ -22,10 +25,16 @@ def is_sparse(X: Any) -> bool:
     return hasattr(type(X), "tocsr")
 
 
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "map_partitions")
+
+
 def as_records(X: Any) -> list[Record] | None:
     """A few rows as Python objects, or None if they are many or come in another container."""
     if isinstance(X, Mapping):
         return [(tuple(X), list(X.values()))] if _is_one_row(X) else None
+    if (record := _as_mapping(X)) is not None:
+        return as_records([record])
     if isinstance(X, pd.DataFrame) and len(X) <= FEW_ROWS:
         labels = tuple(X.columns.tolist())
         return [(labels, cells) for cells in X.to_numpy(dtype=object).tolist()]
@@ -48,12 +57,18 @@ def as_rows(X: Any) -> tuple[Any, bool]:
         from scipy import sparse
 
         return sparse.csr_array(X), False
-    if hasattr(X, "to_pandas"):
-        return pd.DataFrame(X.to_pandas()), True
-    if isinstance(X, Mapping):
-        return as_rows([X] if _is_one_row(X) else _frame_of_lists(X))
-    if isinstance(X, Sequence) and X and isinstance(X[0], Mapping):
-        return pd.DataFrame(list(X), dtype=object), True
+    if (frame := _from_library(X)) is not None:
+        return frame, True
+    if isinstance(X, Mapping) and not _is_one_row(X):
+        return _frame_of_lists(X), True
+    if (record := _as_mapping(X)) is not None:
+        return _frame_of_records([record]), True
+    if isinstance(X, Iterator):
+        X = list(X)
+    if isinstance(X, Sequence) and len(X):
+        records = [_as_mapping(row) for row in X] if _as_mapping(X[0]) is not None else [None]
+        if all(record is not None for record in records):
+            return _frame_of_records(records), True
     array = np.asanyarray(X, dtype=object if isinstance(X, Sequence) else None)
     if array.dtype.names and array.ndim == 1:
         return pd.DataFrame(array), True
@@ -65,49 +80,95 @@ def as_rows(X: Any) -> tuple[Any, bool]:
     return pd.DataFrame(array, copy=False), False
 
 
+def _from_library(X: Any) -> pd.DataFrame | None:
+    """A Dask, Polars or Arrow table, or any other that gives an Arrow stream."""
+    if is_dask(X) and X.ndim == 2:
+        return X.compute()
+    if hasattr(X, "collect_schema") and hasattr(X, "collect"):  # A lazy Polars frame.
+        X = X.collect()
+    if hasattr(X, "to_arrow"):
+        X = X.to_arrow()
+    if hasattr(X, "__arrow_c_stream__") and not isinstance(X, pd.Series | pa.ChunkedArray):
+        X = pa.table(X)
+    if isinstance(X, pa.Table):
+        stored_index = (X.schema.pandas_metadata or {}).get("index_columns", [])
+        kept = [at for at, name in enumerate(X.column_names) if name not in stored_index]
+        frame = pd.DataFrame({at: to_series(X.column(at)) for at in kept}, copy=False)
+        return frame.set_axis([X.column_names[at] for at in kept], axis=1)
+    return pd.DataFrame(X.to_pandas()) if hasattr(X, "to_pandas") else None
+
+
+def to_series(values: pa.Array | pa.ChunkedArray) -> pd.Series:
+    """The column in pandas, with text uncopied and no integer rounded to make room for a missing value."""
+    if values.type == TEXT:
+        return pd.Series(pd.array(values, pd.StringDtype("pyarrow", na_value=np.nan)), copy=False)
+    if pa.types.is_integer(values.type) and values.null_count:
+        nullable = pd.UInt64Dtype() if values.type == pa.uint64() else pd.Int64Dtype()
+        return values.to_pandas(types_mapper=lambda _: nullable)
+    return values.to_pandas(date_as_object=False)
+
+
+def _as_mapping(row: Any) -> Mapping[Any, Any] | None:
+    """One row with names for its cells: a dict, a named tuple, a NumPy record or a Series."""
+    if isinstance(row, Mapping):
+        return row
+    if hasattr(row, "_asdict"):
+        return dict(row._asdict())
+    if isinstance(row, np.void) and row.dtype.names:
+        return {name: row[name] for name in row.dtype.names}
+    if isinstance(row, pd.Series) and row.index.dtype.kind == "O":
+        return dict(zip(column_names(row.index), row.tolist(), strict=True))
+    return None
+
+
+def _frame_of_records(records: Sequence[Any]) -> pd.DataFrame:
+    """Keys that are spelled alike are one column, unless some record has them both."""
+    frame = pd.DataFrame([dict(record) for record in records], dtype=object)
+    spellings: dict[str, list[Any]] = {}
+    for key in frame.columns:
+        spellings.setdefault(name_key(key), []).append(key)
+    for first, *others in spellings.values():
+        for other in others:
+            if not any(first in record and other in record for record in records):
+                frame[first] = frame[first].where(
+                    [other not in record for record in records], frame.pop(other)
+                )
+    return frame
+
+
 def _frame_of_lists(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """A list with a gap stays as objects, or pandas would turn its long codes into floats."""
+    exact = {
+        name: np.fromiter(cells, object)
+        if isinstance(cells, list | tuple) and _has_long_code(cells)
+        else cells
+        for name, cells in columns.items()
+    }
     try:
-        return pd.DataFrame(dict(columns))
+        return pd.DataFrame(exact)
     except ValueError as error:
         raise InputError(f"A dict must hold one row, or equally long columns: {error}.") from error
 
 
-def column_names(labels: Iterable[object]) -> list[str]:
-    """Names as text, with repeats numbered as `pandas.read_csv` numbers them: a, a.1, a.2."""
-    names = [str(label) for label in labels]
-    if len(set(names)) == len(names):
-        return names
-    taken, seen = set(names), set()
-    for position, name in enumerate(names):
-        if name in seen:
-            names[position] = next(
-                f"{name}.{n}" for n in range(1, len(taken) + 2) if f"{name}.{n}" not in taken
-            )
-            taken.add(names[position])
-        seen.add(name)
-    return names
+def _has_long_code(cells: Sequence[Any]) -> bool:
+    return any(isinstance(cell, int | np.integer) and abs(int(cell)) >= LONG_CODE for cell in cells)
 
 
-def match_names(wanted: Iterable[object], names: Sequence[str]) -> list[int | None]:
-    """The position of each wanted name: its exact match, else the only one that is spelled like it."""
-    exact = {name: position for position, name in enumerate(names)}
-    asked = [str(name) for name in wanted]
-    if all(name in exact for name in asked):
-        return [exact[name] for name in asked]
-    loose: dict[str, int | None] = {}
-    for name in exact.keys() - set(asked):
-        loose[name_key(name)] = None if name_key(name) in loose else exact[name]
-    return [exact[name] if name in exact else loose.get(name_key(name)) for name in asked]
+def as_column(values: Any) -> Any:
+    """One value for each row. Another library's column, or a frame of one column, becomes a Series."""
+    if is_dask(values):
+        values = values.compute()
+    elif hasattr(values, "to_arrow") and hasattr(values, "name"):  # A Polars Series.
+        return to_series(values.to_arrow()).rename(values.name or None)
+    elif isinstance(values, pa.Array | pa.ChunkedArray):
+        return to_series(values)
+    if not isinstance(values, pd.DataFrame | pd.Series) and (frame := _from_library(values)) is not None:
+        values = frame
+    return values.iloc[:, 0] if isinstance(values, pd.DataFrame) and values.shape[1] == 1 else values
 
 
-def natural_order(name: str) -> list[int | str]:
-    """A key for sorting that puts x2 before x10."""
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d{1,18})", name))]
-
-
-def find_column(name: object, names: Sequence[str], purpose: str) -> int:
-    """The position of a column that the user named."""
-    (position,) = match_names([name], names)
-    if position is None:
-        raise unknown(f"{purpose} column", name, names)
-    return position
+def is_name(value: object, rows: Any) -> bool:
+    """Whether an argument names a column, and does not hold a value for each row."""
+    if isinstance(value, tuple):
+        return not is_sparse(rows) and str(value) in column_names(rows.columns)
+    return value is not None and pd.api.types.is_scalar(value)

@@ -62,7 +62,13 @@ def read_labels(y: Any) -> tuple[Array, Array]:
     commonest = {keys[index]: distinct[index] for index in np.argsort(counts, kind="stable")}
     if any(isinstance(label, str) for label in distinct):
         commonest = {key: str(label).strip() for key, label in commonest.items()}
-    order = sorted(commonest, key=commonest.__getitem__)
+    try:
+        order = sorted(commonest, key=commonest.__getitem__)
+    except TypeError:
+        raise InputError(
+            f"Labels such as {distinct[0]!r} cannot be put in order. Pass text, booleans or whole numbers, "
+            "such as an enum's names."
+        ) from None
     labels = [commonest[key] for key in order]
     classes = np.array(labels, dtype=object if isinstance(labels[0], str) else None)
     return classes, np.array([order.index(key) for key in keys], dtype=np.int8)[positions]

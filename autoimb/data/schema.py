@@ -2,89 +2,29 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache, partial
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
-from autoimb.data.frames import Record, as_records, as_rows, column_names, is_sparse, match_names
-from autoimb.data.parsing.cells import (
-    date_parts,
-    epoch_seconds,
-    factorize,
-    number_key,
-    number_of,
-    seconds_of,
-    to_numbers,
-    to_seconds,
-)
-from autoimb.data.parsing.dates import date_seconds_of, parse_dates
-from autoimb.data.parsing.spelling import MAYBE_MISSING, category_key
+from autoimb.data.columns import Column, Kind
+from autoimb.data.frames import Record, as_records, as_rows, is_sparse
+from autoimb.data.names import column_names, match_names
+from autoimb.data.parsing.calendar import SECONDS_PER_DAY
+from autoimb.data.parsing.cells import number_of
 from autoimb.data.values import Values
 from autoimb.errors import InputError, listing
 from autoimb.utils.arrays import Array
 from autoimb.utils.threads import run_in_threads, threads_for
 
-Kind = Literal["number", "category", "date", "duration", "text"]
-#: For each kind, where its columns are among the columns of some rows.
+#: For each of `Schema.groups`, where its columns are among the columns of some rows.
 Positions = Mapping[str, Sequence[int]]
-
-UNSEEN = -1
 #: Cells of numeric columns to take from pandas at once.
 _GROUP_CELLS = 400_000
 #: Cells of these types are numbers as they are.
 _PLAIN_NUMBERS = frozenset({float, int, bool, np.float64})
-
-
-@dataclass(frozen=True)
-class Column:
-    """One column that is a feature."""
-
-    name: str
-    kind: Kind
-    #: For a category: the code of each level, by its `category_key` and by each spelling seen.
-    levels: Mapping[str, int] = field(default_factory=dict)
-    #: For a date: the parts that are features, and how it was written.
-    parts: tuple[str, ...] = ()
-    date_format: str | None = None
-    #: For a number that came as float32 or float16, that type: its digits in a file are only near its value.
-    precision: str | None = None
-    #: Its place among the features. The order of the table's columns has no bearing on it.
-    rank: int = 0
-
-    @property
-    def level_names(self) -> list[str]:
-        """The first spelling of each level, in the order of their codes."""
-        names = {code: spelling for spelling, code in reversed(list(self.levels.items()))}
-        return [names[code] or "(missing)" for code in range(len(names))]
-
-    def code(self, cell: Any) -> int:
-        """The level of one cell of a category."""
-        if type(cell) is str and cell in self.levels:
-            return self.levels[cell]
-        key = category_key(cell)
-        if key in self.levels:
-            return self.levels[key]
-        return self.levels.get("" if key in MAYBE_MISSING else number_key(key), UNSEEN)
-
-    def codes(self, cells: pd.Series) -> Array:
-        positions, distinct = factorize(cells)
-        return np.array([self.code(cell) for cell in [*distinct, None]], dtype=np.int32)[positions]
-
-    def seconds(self, cells: pd.Series) -> Array:
-        """A duration's length, or a date's distance from 1970."""
-        if self.kind == "duration":
-            return to_seconds(cells, self.name)
-        return epoch_seconds(parse_dates(cells, self.name, self.date_format))
-
-    def features_of_seconds(self, seconds: Any) -> list[Any]:
-        """The numbers that a duration or a date gives, from one value of `seconds` or an array of them."""
-        if self.kind == "duration":
-            return [seconds]
-        parts = date_parts(seconds)
-        return [parts[part] for part in self.parts]
 
 
 @dataclass(frozen=True)
@@ -104,11 +44,43 @@ class Schema:
         columns = sorted(self.columns, key=lambda column: column.rank)
         return {kind: [column for column in columns if column.kind == kind] for kind in get_args(Kind)}
 
-    @property
+    @cached_property
+    def groups(self) -> dict[str, list[Column]]:
+        """The columns by how they are read: "plain" gives one number, and "compound" may give more."""
+        by_kind = self.by_kind
+        with_remarks = [column for column in by_kind["number"] if column.remarks]
+        return {
+            "plain": [column for column in by_kind["number"] if not column.remarks],
+            "compound": [*by_kind["date"], *by_kind["duration"], *by_kind["list"], *with_remarks],
+            "category": by_kind["category"],
+            "text": by_kind["text"],
+        }
+
+    @cached_property
+    def distances(self) -> list[tuple[str, str]]:
+        """The pairs of dates whose distances in days are the last of `Values.numbers`."""
+        return [(column.name, other) for column in self.by_kind["date"] for other in column.since]
+
+    @cached_property
     def number_sources(self) -> list[tuple[str, str]]:
-        """For each column of `Values.numbers`, the user's column and the part of it, if it is a date."""
-        columns = [column for kind in ("number", "date", "duration") for column in self.by_kind[kind]]
-        return [(column.name, part) for column in columns for part in column.parts or [""]]
+        """For each column of `Values.numbers`, the user's column and the part of it, if it has several."""
+        columns = self.groups["plain"] + self.groups["compound"]
+        sources = [(column.name, part) for column in columns for part in column.number_parts]
+        return sources + [(name, f"days since {other}") for name, other in self.distances]
+
+    @property
+    def number_inputs(self) -> list[tuple[str, ...]]:
+        """For each column of `Values.numbers`, all the user's columns that it depends on."""
+        n_own = len(self.number_sources) - len(self.distances)
+        return [*((name,) for name, _ in self.number_sources[:n_own]), *self.distances]
+
+    def compound_numbers(self, inputs: Sequence[Any], floor: Callable[[Any], Any]) -> list[Any]:
+        """All but the plain numbers, from each compound column's inputs."""
+        numbers, values = [], {}
+        for column, own in zip(self.groups["compound"], inputs, strict=True):
+            numbers += column.numbers(own, floor)
+            values[column.name] = own[0]
+        return numbers + [(values[name] - values[other]) / SECONDS_PER_DAY for name, other in self.distances]
 
     @property
     def number_names(self) -> list[str]:
@@ -149,6 +121,8 @@ class Schema:
             # Whatever cannot be read cell by cell is left to the columns, which also word the errors.
             with suppress(ValueError, OverflowError):
                 return self._read_records(records)
+        if isinstance(X, list) and not X:
+            X = pd.DataFrame(columns=self.given)
         rows, named = as_rows(X)
         if self.is_sparse:
             return self._read_sparse(rows)
@@ -161,22 +135,23 @@ class Schema:
         rows, named = as_rows(X)
         if is_sparse(rows):
             rows = pd.DataFrame(rows.toarray())
-        return rows if named and self.named else rows.set_axis(self._names_by_position(rows.shape[1]), axis=1)
+        return rows if named and self.named else rows.set_axis(self.names_by_position(rows.shape[1]), axis=1)
 
     def _read_records(self, records: Sequence[Record]) -> Values:
         """A few rows, cell by cell. pandas would charge 20 µs for each column that it hands over."""
-        by_kind = self.by_kind
+        groups = self.groups
         numbers, codes, texts = [], [], []
         for labels, cells in records:
             at = self._positions(labels, len(cells))
-            row = [cells[position] for position in at["number"]]
+            row = [cells[position] for position in at["plain"]]
             if not _PLAIN_NUMBERS.issuperset(map(type, row)):
                 row = [cell if type(cell) in _PLAIN_NUMBERS else number_of(cell) for cell in row]
-            for column, position in zip(by_kind["date"], at["date"], strict=True):
-                row += column.features_of_seconds(date_seconds_of(cells[position], column.date_format))
-            row += [seconds_of(cells[position]) for position in at["duration"]]
+            if at["compound"]:
+                compound = zip(groups["compound"], at["compound"], strict=True)
+                inputs = [column.inputs_of(cells[position]) for column, position in compound]
+                row += self.compound_numbers(inputs, _floor)
             numbers.append(row)
-            categories = zip(by_kind["category"], at["category"], strict=True)
+            categories = zip(groups["category"], at["category"], strict=True)
             codes.append([column.code(cells[position]) for column, position in categories])
             texts.append([cells[position] for position in at["text"]])
         terms = [_hash_terms(cells) for cells in zip(*texts, strict=True)]
@@ -186,23 +161,22 @@ class Schema:
         """Many rows, column by column. Each job fills its own part of the result."""
         numbers = np.empty((len(self.number_sources), len(frame)))
         codes = np.empty((len(at["category"]), len(frame)), dtype=np.int32)
-        jobs = _number_jobs(frame, self.by_kind["number"], at["number"], numbers)
-        start = len(at["number"])
-        for kind in ("date", "duration"):
-            for column, position in zip(self.by_kind[kind], at[kind], strict=True):
-                end = start + max(1, len(column.parts))
-                jobs.append(partial(_fill, numbers[start:end], column, frame, position))
-                start = end
-        for column, position, out in zip(self.by_kind["category"], at["category"], codes, strict=True):
-            jobs.append(partial(_fill, out, column, frame, position))
+        inputs = [np.empty((column.n_inputs, len(frame))) for column in self.groups["compound"]]
+        jobs = _number_jobs(frame, self.groups["plain"], at["plain"], numbers)
+        outputs: dict[str, list[Array]] = {"compound": inputs, "category": list(codes)}
+        for group, outs in outputs.items():
+            for column, position, out in zip(self.groups[group], at[group], outs, strict=True):
+                jobs.append(partial(_fill, out, column, frame, position))
         run_in_threads(jobs, threads_for(len(frame), n_jobs))
+        for index, values in enumerate(self.compound_numbers(inputs, np.floor), len(at["plain"])):
+            numbers[index] = values
         terms = [_hash_terms(frame.iloc[:, position].tolist()) for position in at["text"]]
         return Values(numbers.T, codes, terms)
 
     def _read_sparse(self, rows: Any) -> Values:
         from autoimb.data.parsing.terms import as_float32_csr
 
-        self._names_by_position(rows.shape[1])
+        self.names_by_position(rows.shape[1])
         if not is_sparse(rows):
             rows = self.of_numbers(self.given).read(rows).numbers
         n_rows = rows.shape[0]
@@ -214,8 +188,8 @@ class Schema:
         return lru_cache(maxsize=32)(self._find_positions)
 
     def _find_positions(self, labels: Sequence[object] | None, width: int) -> Positions:
-        """Where each kind's columns are: by name if both sides have names, else by position."""
-        names = column_names(labels) if labels is not None and self.named else self._names_by_position(width)
+        """Where each group's columns are: by name if both sides have names, else by position."""
+        names = column_names(labels) if labels is not None and self.named else self.names_by_position(width)
         # Every given name takes part, so that none is mistaken for a feature that is spelled like it.
         matches = zip(self.given, match_names(self.given, names), strict=True)
         found = {name: position for name, position in matches if position is not None}
@@ -224,9 +198,9 @@ class Schema:
                 f"The rows lack {listing(absent)}, which the model needs. Add each as a column, empty if "
                 f"unknown. The rows have {listing(names)}."
             )
-        return {kind: [found[column.name] for column in columns] for kind, columns in self.by_kind.items()}
+        return {group: [found[column.name] for column in columns] for group, columns in self.groups.items()}
 
-    def _names_by_position(self, width: int) -> list[str]:
+    def names_by_position(self, width: int) -> list[str]:
         if width == len(self.given):
             return self.given
         if width != len(self.input_names):
@@ -265,12 +239,11 @@ def _number_jobs(
 
 def _fill(out: Array, column: Column, frame: pd.DataFrame, position: int) -> None:
     cells = frame.iloc[:, position]
-    if column.kind == "number":
-        out[:] = to_numbers(cells, column.name)
-    elif column.kind == "category":
-        out[:] = column.codes(cells)
-    else:
-        out[:] = column.features_of_seconds(column.seconds(cells))
+    out[:] = column.codes(cells) if column.kind == "category" else column.inputs(cells)
+
+
+def _floor(number: float) -> float:
+    return number // 1  # Unlike math.floor, it takes a NaN.
 
 
 def _hash_terms(cells: Sequence[object]) -> Any:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from autoimb.data.frames import column_names
-from autoimb.data.kinds import REPEATING_ID, may_be_id, names_an_entity
+from autoimb.data.columns import Column
+from autoimb.data.ids import REPEATING_ID, label_correlation, names_an_entity, names_an_id
+from autoimb.data.names import column_names
 from autoimb.data.parsing.cells import factorize
 from autoimb.data.schema import Schema
 from autoimb.utils.arrays import Array
@@ -46,11 +47,11 @@ def column_candidates(
     """Every date, and the recurring ids that the labels cluster by most."""
     cells = rows.set_axis(column_names(rows.columns), axis=1)
     dates = [
-        SplitCandidate(column.name, "timestamps", column.seconds(cells[column.name]))
+        SplitCandidate(column.name, "timestamps", column.inputs(cells[column.name])[0])
         for column in schema.by_kind["date"]
     ]
     names = [name for name, reason in left_out.items() if reason == REPEATING_ID]
-    names += [column.name for column in schema.columns if names_an_entity(column.name) or may_be_id(column)]
+    names += [column.name for column in schema.columns if _may_be_id(column)]
     ids = []
     for name in names:
         groups = _own_group_if_missing(factorize(cells[name])[0])
@@ -70,11 +71,13 @@ def equal_row_candidates(hashes: Array, is_rare: Array) -> list[SplitCandidate]:
 
 def _fixes_label(groups: Array, is_rare: Array) -> bool:
     """Whether the groups are many, and a rare row's companions in its group are mostly rare too."""
-    sizes, n_rare = np.bincount(groups), np.bincount(groups, is_rare)
-    n_pairs, n_rare_pairs = n_rare @ (sizes - 1), n_rare @ (n_rare - 1)
-    by_chance = is_rare.mean()
-    needed = by_chance + MIN_INTRACLASS_CORRELATION * (1 - by_chance)
-    return bool(len(sizes) >= FEW_LEVELS and n_rare_pairs > needed * n_pairs)
+    correlation = label_correlation(groups, is_rare, np.ones(len(groups)))
+    return bool(groups.max() + 1 >= FEW_LEVELS and correlation > MIN_INTRACLASS_CORRELATION)
+
+
+def _may_be_id(column: Column) -> bool:
+    is_named = names_an_entity(column.name) or names_an_id(column.name)
+    return column.kind != "list" and (is_named or len(set(column.levels.values())) >= FEW_LEVELS)
 
 
 def _own_group_if_missing(codes: Array) -> Array:

@@ -8,9 +8,11 @@ import pandas as pd
 
 from autoimb.data.arguments import CostReader, FitArguments
 from autoimb.data.duplicates import row_hashes
-from autoimb.data.frames import find_column, is_sparse, natural_order
-from autoimb.data.kinds import ROW_ID, Hints, Kinds, find_kinds
+from autoimb.data.frames import is_sparse
+from autoimb.data.ids import ROW_ID
+from autoimb.data.kinds import Hints, Kinds, find_kinds
 from autoimb.data.labels import Labels, find_rare
+from autoimb.data.names import find_column, natural_order
 from autoimb.data.parsing.spelling import name_key
 from autoimb.data.row_selection import KeptRows, select_rows
 from autoimb.data.schema import Schema
@@ -18,7 +20,7 @@ from autoimb.data.split_candidates import SplitCandidate, column_candidates, equ
 from autoimb.data.subsampling import row_limit
 from autoimb.data.values import Values
 from autoimb.errors import InputError
-from autoimb.utils.arrays import Array, divide, random_rows
+from autoimb.utils.arrays import Array, divide, is_minority, random_rows
 
 #: Rows enough to tell which columns are row ids.
 SAMPLE_ROWS = 20_000
@@ -83,9 +85,10 @@ class Table:
 
 def read_table(arguments: FitArguments, options: ReadOptions, gap: float = 0.0) -> Table:
     candidates, hints = _candidates(arguments, options)
-    kinds = _kinds(arguments, random_rows(len(arguments.y), SAMPLE_ROWS), candidates, hints)
+    sample = random_rows(len(arguments.y), SAMPLE_ROWS)
+    kinds = _kinds(arguments, sample, max(1, len(arguments.y) / SAMPLE_ROWS), candidates, hints)
     hashes = _hashes(arguments, candidates, kinds)
-    limit = row_limit(options.seconds, SPARSE_WIDTH if is_sparse(arguments.rows) else len(kinds.columns))
+    limit = row_limit(options.seconds, SPARSE_WIDTH if is_sparse(arguments.rows) else _width(kinds))
     kept = select_rows(arguments, hashes, gap, limit, options.seed)
     positions = kept.positions
 
@@ -123,6 +126,10 @@ def read_table(arguments: FitArguments, options: ReadOptions, gap: float = 0.0) 
     )
 
 
+def _width(kinds: Kinds) -> int:
+    return sum(column.n_inputs for column in kinds.columns)
+
+
 def _hashes(arguments: FitArguments, candidates: Mapping[int, str], kinds: Kinds) -> Array:
     """Rows are equal if they differ in row ids at most, and have the same group and time."""
     compared = [at for at, name in candidates.items() if kinds.left_out.get(name) != ROW_ID]
@@ -140,7 +147,7 @@ def _kinds_of_kept(
     arguments: FitArguments, kept: KeptRows, candidates: Mapping[int, str], hints: Hints, first: Kinds
 ) -> Kinds:
     """Judge the columns again on the rows kept. In a table of counts, that would repeat its row ids."""
-    kinds = _kinds(arguments, kept.positions, candidates, hints)
+    kinds = _kinds(arguments, kept.positions, kept.stands_for, candidates, hints)
     if np.diff(kept.positions).all():
         return kinds
     ids = {name: reason for name, reason in first.left_out.items() if reason == ROW_ID}
@@ -163,16 +170,25 @@ def _candidates(arguments: FitArguments, options: ReadOptions) -> tuple[dict[int
 
     barred = find(options.drop, "drop") | set(arguments.helpers)
     categorical, needed = find(options.categorical, "categorical"), find(options.cost_columns, "cost")
-    hints = Hints(categorical, needed, arguments.time_column, options.date_format, len(arguments.y))
+    hints = Hints(
+        categorical, needed, arguments.times is not None, arguments.time_column, options.date_format
+    )
     return {at: name for at, name in enumerate(names) if name not in barred}, hints
 
 
 def _kinds(
-    arguments: FitArguments, rows: Array | slice, candidates: Mapping[int, str], hints: Hints
+    arguments: FitArguments,
+    rows: Array | slice,
+    stands_for: Array | float,
+    candidates: Mapping[int, str],
+    hints: Hints,
 ) -> Kinds:
     if is_sparse(arguments.rows):
         return Kinds()
-    kinds = find_kinds(arguments.take(rows), candidates, hints)
+    is_rare = is_minority(arguments.y)[rows]
+    kinds = find_kinds(
+        arguments.take(rows), candidates, hints, is_rare, np.broadcast_to(stands_for, is_rare.shape)
+    )
     dropped = set(arguments.names) - set(candidates.values()) - set(arguments.helpers)
     return replace(kinds, left_out=dict.fromkeys(sorted(dropped), "dropped on request") | kinds.left_out)
 

@@ -14,15 +14,15 @@ from autoimb.features.numbers import NumberEncoder, fit_numbers
 from autoimb.features.targets import Targets
 from autoimb.features.terms import TermEncoder, fit_terms
 from autoimb.scoring.blocks import Block, empty_block, row_slices, rows_per_block
-from autoimb.utils.arrays import Array, Matrix, Split
+from autoimb.utils.arrays import Array, Matrix, Split, is_minority
 
 
 @dataclass(frozen=True)
 class Feature:
     """What one column of the matrix means."""
 
-    #: The user's column that it comes from.
-    source: str
+    #: The user's columns that it comes from.
+    sources: tuple[str, ...]
     name: str
 
 
@@ -85,15 +85,14 @@ class Encoder:
 
     def features(self) -> list[Feature]:
         """The matrix's columns, in order."""
-        sources = [source for source, _ in self.schema.number_sources]
-        names = self.schema.number_names
+        sources, names = self.schema.number_inputs, self.schema.number_names
         features = [Feature(source, name) for source, name in zip(sources, names, strict=True)]
         features += [Feature(sources[at], f"{names[at]} is missing") for at in self.numbers.had_missing]
         for column, category in zip(self.schema.by_kind["category"], self.categories, strict=True):
             meanings = category.meanings(column.level_names)
-            features += [Feature(column.name, f"{column.name} {meaning}") for meaning in meanings]
+            features += [Feature((column.name,), f"{column.name} {meaning}") for meaning in meanings]
         for name, terms in zip(self.schema.sparse_names, self.terms, strict=True):
-            features += [Feature(name, f"{name} {meaning}") for meaning in terms.meanings()]
+            features += [Feature((name,), f"{name} {meaning}") for meaning in terms.meanings()]
         return features
 
 
@@ -108,7 +107,7 @@ def fit_encoder(
     sizes = [len(column.level_names) for column in schema.by_kind["category"]]
     categories = [fit_category(codes, size, targets) for codes, size in zip(values.codes, sizes, strict=True)]
     terms = [fit_terms(block, targets) for block in values.sparse]
-    encoder = Encoder(schema, fit_numbers(values.numbers, weight), categories, terms)
+    encoder = Encoder(schema, fit_numbers(values.numbers, weight, is_minority(y)), categories, terms)
     matrix = encoder.transform(values)
     if not terms and not any(category.has_target_encoding for category in categories):
         return encoder, matrix

@@ -6,8 +6,8 @@ import numpy as np
 
 from autoimb.utils.arrays import Array, divide, one_hot
 
-#: Target encodings and text scores are kept for this many of the largest classes.
-MAX_TARGET_CLASSES = 8
+#: Target encodings and text scores are kept for this many of the smallest classes.
+MAX_TARGET_CLASSES = 16
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,10 @@ class Targets:
 
     @classmethod
     def of(cls, y: Array, weight: Array) -> "Targets":
-        n_classes = min(MAX_TARGET_CLASSES, len(np.unique(y)))
-        largest_first = np.argsort(-np.bincount(y, weight), kind="stable")[:n_classes]
+        present = np.unique(y)
+        smallest_first = present[np.argsort(np.bincount(y, weight)[present], kind="stable")]
         # Of two classes, the smaller says it all.
-        classes = largest_first[1:] if n_classes == 2 else largest_first
+        classes = smallest_first[: 1 if len(present) == 2 else MAX_TARGET_CLASSES]
         return cls(one_hot(y, y.max() + 1)[classes], weight / weight.mean())
 
     def __len__(self) -> int:

@@ -5,9 +5,10 @@ import csv
 import io
 import math
 import re
+import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, tee
 from typing import TextIO
 
@@ -17,11 +18,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from autoimb.data.parsing.strings import TEXT, bytes_of, stripped
-from autoimb.errors import InputError
+from autoimb.errors import AutoImbWarning, InputError
 from autoimb.io.dialect import Dialect
-from autoimb.io.header import SAMPLE_ROWS, warn_of_title
+from autoimb.io.header import SAMPLE_ROWS, names_or_positions, warn_of_title
 from autoimb.io.layout import NO_SEPARATOR, Layout, find_layout, is_padded, not_text, open_quote
 from autoimb.io.parallel import map_ahead
+from autoimb.io.records import arff_table, is_arff, is_spaced, spaced_table
 from autoimb.io.source import Source
 from autoimb.io.table import RawTable, as_batch
 
@@ -39,14 +41,27 @@ csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
 
 def delimited_table(source: Source, dialect: Dialect, known: Collection[str]) -> RawTable:
     encoding = dialect.encoding or _find_encoding(source)
-    with _open_text(source, encoding) as text:
-        lines = list(islice(text, SAMPLE_ROWS))
+
+    def all_lines() -> Iterator[str]:
+        with _open_text(source, encoding) as text:
+            yield from text
+
+    lines = list(islice(all_lines(), SAMPLE_ROWS))
+    if is_arff(lines):
+        return arff_table(all_lines, source.name)
     layout = find_layout(lines, source.name, dialect.separator, known)
+    is_one_column = layout.separator == NO_SEPARATOR
+    if dialect.separator == " " or (is_one_column and is_spaced(lines, known)):
+        return spaced_table(all_lines, source.name, dialect.has_header, known)
+    names = names_or_positions(layout.header, layout.sample, dialect.has_header, known, source.name)
+    layout = replace(layout, header=names)
+    if dialect.has_header is False:
+        layout = replace(layout, header_line=layout.header_line - 1)
     if layout.has_title:
         warn_of_title(source.name, f"line {layout.header_line}")
     file = _DelimitedFile(source, encoding, layout, is_padded(lines, layout.separator))
-    usual_decimal = "." if layout.separator in (",", NO_SEPARATOR) else None
-    return RawTable(layout.names, file.batches, file.place, usual_decimal, layout.sample)
+    usual_decimal = "." if layout.separator == "," or is_one_column else None
+    return RawTable(names, file.batches, file.place, usual_decimal, layout.sample)
 
 
 def _find_encoding(source: Source) -> str:
@@ -62,7 +77,14 @@ def _find_encoding(source: Source) -> str:
     if not matches:
         raise not_text(source.name)
     # The library ranks by likeness to prose, and so takes a column of euro signs in UTF-8 for cp1252.
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
+    if encoding != "utf_8":
+        message = (
+            f"{source.name} is not UTF-8, and is read as {codecs.lookup(encoding).name}. If that garbles its "
+            "letters, give its encoding with --encoding."
+        )
+        warnings.warn(message, AutoImbWarning, stacklevel=2)
+    return encoding
 
 
 @contextmanager
@@ -106,7 +128,7 @@ class _DelimitedFile:
         Arrow's own streaming reader would call this Python stream from a thread that outlives an error,
         which aborts the interpreter at exit.
         """
-        size = min(_CHARACTERS_PER_COLUMN * len(self.layout.names), _LARGEST_BLOCK)
+        size = min(_CHARACTERS_PER_COLUMN * len(self.layout.header), _LARGEST_BLOCK)
         with self._open_below_header() as text:
             while start := text.read(size):
                 line = text.readline()
@@ -137,7 +159,7 @@ class _DelimitedFile:
 
     def _parse(self, block: str) -> tuple[pa.RecordBatch, bool]:
         """The block's stripped cells, and whether one of them may have swallowed a row."""
-        names, separator = self.layout.names, self.layout.separator
+        names, separator = self.layout.header, self.layout.separator
         if self.is_padded and ' "' in block:  # To Arrow, a quote after a space opens no cell.
             block = re.sub(rf'(?<![^{re.escape(separator)}\r\n]) *("[^"]*(?:""[^"]*)*")', r"\1", block)
         if len(names) == 1:  # An empty line is then a missing value, unless only empty lines follow.
@@ -176,7 +198,7 @@ class _DelimitedFile:
             return False
         multiline = cells.filter(pc.match_substring_regex(cells, "[\r\n]"))
         n_separators = pc.count_substring(multiline, self.layout.separator)
-        return bool(pc.any(pc.greater_equal(n_separators, len(self.layout.names) - 1)).as_py())
+        return bool(pc.any(pc.greater_equal(n_separators, len(self.layout.header) - 1)).as_py())
 
     def _check_lines(self) -> None:
         """Raise the error of the first bad line, if there is one."""
@@ -185,7 +207,7 @@ class _DelimitedFile:
 
     def _line_numbers(self) -> Iterator[int]:
         """The line on which each row starts, up to a bad row, which is an error."""
-        layout, name, width = self.layout, self.source.name, len(self.layout.names)
+        layout, name, width = self.layout, self.source.name, len(self.layout.header)
         line = layout.header_line + 1
         with self._open_below_header() as text:
             lines, same_lines = tee(text)

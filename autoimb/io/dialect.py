@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from autoimb.errors import InputError
 
-#: A tab is hard to type in a shell.
-_TAB_NAMES = ("\\t", "tab")
+#: These are hard to type in a shell.
+_NAMED = {"\\t": "\t", "tab": "\t", "space": " "}
 
 
 @dataclass(frozen=True)
@@ -15,11 +15,11 @@ class Dialect:
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
-    date_format: str | None = None
+    has_header: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.separator in _TAB_NAMES:
-            object.__setattr__(self, "separator", "\t")
+        if self.separator in _NAMED:
+            object.__setattr__(self, "separator", _NAMED[self.separator])
         if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
             raise InputError(
                 f"--separator must be one character, such as ';' or 'tab', not {self.separator!r}."

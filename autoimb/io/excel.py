@@ -10,7 +10,7 @@ from autoimb.data.parsing.notation import LONG_CODE, find_decimal, is_number
 from autoimb.data.parsing.strings import TEXT
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.io.dialect import Dialect
-from autoimb.io.header import SAMPLE_ROWS, find_header, header_names, warn_of_title
+from autoimb.io.header import SAMPLE_ROWS, find_header, names_or_positions, warn_of_title
 from autoimb.io.source import Source
 from autoimb.io.table import RawTable
 
@@ -32,8 +32,12 @@ def excel_table(source: Source, dialect: Dialect, known: Collection[str]) -> Raw
     margin = min(
         next(index for index, cell in enumerate(rows[number]) if cell) for number in filled[position:]
     )
-    names = header_names(rows[header][margin:])
-    body = filled[position + 1 :] if len(names) > 1 else range(header + 1, filled[-1] + 1)
+    first, *below = (rows[number][margin:] for number in filled[position:][:SAMPLE_ROWS])
+    names = names_or_positions(first, below, dialect.has_header, known, source.name)
+    start = header if dialect.has_header is False else header + 1
+    body = (
+        [number for number in filled if number >= start] if len(names) > 1 else range(start, filled[-1] + 1)
+    )
     columns = [[rows[number][margin + at] or None for number in body] for at in range(len(names))]
     batch = pa.record_batch([pa.array(cells, TEXT) for cells in columns], names)
     return RawTable(names, lambda: iter([batch]), lambda row: f"row {body[row]} of {source.name}", decimal)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from autoimb.errors import InputError
-from autoimb.io.header import Row, count_known, find_header, header_names
+from autoimb.io.header import Row, count_known, find_header
 
 #: For a file of one column, whose commas are part of its values.
 NO_SEPARATOR = "\x1f"
@@ -19,7 +19,8 @@ _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a]")
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    names: list[str]
+    #: The cells of the first line that is no title.
+    header: list[str]
     #: The line on which the header ends, counted from 1.
     header_line: int
     has_title: bool
@@ -33,9 +34,11 @@ def find_layout(lines: list[str], name: str, separator: str | None, known: Colle
     if not all(layouts):
         raise InputError(f"There is nothing in {name}. It needs a line of column names, and then the rows.")
     best = _choose([layout for layout in layouts if layout], name, known)
-    if _BINARY.search("".join(best.names)):
+    if _BINARY.search("".join(best.header)):
         raise not_text(name)
-    if any("\n" in cell and cell.count(best.separator) >= max(len(best.names) - 1, 1) for cell in best.names):
+    if any(
+        "\n" in cell and cell.count(best.separator) >= max(len(best.header) - 1, 1) for cell in best.header
+    ):
         raise open_quote(name, next(number for number, line in enumerate(lines, 1) if '"' in line))
     if separator is None and _is_one_column(best, lines, known):
         return _layout(lines, NO_SEPARATOR, known) or best
@@ -65,9 +68,9 @@ def _layout(lines: list[str], separator: str, known: Collection[str]) -> Layout 
     position = find_header(rows, known)
     header, body = rows[position], rows[position + 1 :]
     width = _width(header, body)
-    names = header_names(header[at] if at < len(header) else "" for at in range(width))
+    padded = [header[at] if at < len(header) else "" for at in range(width)]
     header_line, sample = list(by_line)[position], [row for row in body if len(row) == width]
-    return Layout(separator, names, header_line, position > 0, sample)
+    return Layout(separator, padded, header_line, position > 0, sample)
 
 
 def is_padded(lines: list[str], separator: str) -> bool:
@@ -87,13 +90,13 @@ def _width(header: Row, body: list[Row]) -> int:
 
 def _choose(layouts: list[Layout], name: str, known: Collection[str]) -> Layout:
     def merit(layout: Layout) -> tuple[int, bool, int, int]:
-        width = len(layout.names)
+        width = len(layout.header)
         plausible = width > 1 and (bool(layout.sample) or not layout.has_title)
-        return count_known(layout.names, known), plausible, len(layout.sample), width
+        return count_known(layout.header, known), plausible, len(layout.sample), width
 
     best = max(layouts, key=merit)
     tied = [layout.separator for layout in layouts if merit(layout) == merit(best)]
-    if len(tied) > 1 and len(best.names) > 1:
+    if len(tied) > 1 and len(best.header) > 1:
         raise InputError(
             f"The columns of {name} may be separated by {tied[0]!r} or by {tied[1]!r}. "
             "Say which with --separator."
@@ -103,8 +106,8 @@ def _choose(layouts: list[Layout], name: str, known: Collection[str]) -> Layout:
 
 def _is_one_column(layout: Layout, lines: list[str], known: Collection[str]) -> bool:
     """Whether the layout has no separator, or only one that some values of a single column happen to hold."""
-    if len(layout.names) == 1:
+    if len(layout.header) == 1:
         return True
     below = sum(bool(line.strip()) for line in lines[layout.header_line :])
     lone = sum(bool(line.strip()) and layout.separator not in line for line in lines[layout.header_line :])
-    return layout.has_title and not count_known(layout.names, known) and lone * 2 >= below
+    return layout.has_title and not count_known(layout.header, known) and lone * 2 >= below

@@ -12,8 +12,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from pyarrow import fs
 
-from autoimb.data.frames import natural_order
-from autoimb.data.parsing.strings import TEXT, stripped
+from autoimb.data.names import natural_order
 from autoimb.errors import AutoImbWarning, InputError, listing
 from autoimb.io.header import header_names
 from autoimb.io.source import Source
@@ -56,8 +55,8 @@ class Part:
 
     def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
         if batch.schema.get_field_index(field.name) >= 0:
-            return _simplified(batch.column(field.name).cast(field.type))
-        return _simplified(pa.array([self.keys.get(field.name)], field.type)).take(pa.repeat(0, len(batch)))
+            return batch.column(field.name).cast(field.type)
+        return pa.array([self.keys.get(field.name)], field.type).take(pa.repeat(0, len(batch)))
 
 
 def parquet_table(source: Source) -> RawTable:
@@ -92,7 +91,7 @@ def find_parts(source: Source) -> tuple[list[Part], dict[str, pa.Field]]:
 
 
 def no_rows(fields: Mapping[str, pa.Field]) -> pa.RecordBatch:
-    return pa.record_batch([_simplified(pa.nulls(0, field.type)) for field in fields.values()], list(fields))
+    return pa.record_batch([pa.nulls(0, field.type) for field in fields.values()], list(fields))
 
 
 def _files_in(folder: Path, name: str) -> list[str]:
@@ -117,12 +116,3 @@ def _parts_of(file: ds.ParquetFileFragment) -> Iterator[Part]:
     step = max(PART_BYTES // max([1, *sizes]), 1)
     for first in range(0, max(len(sizes), 1), step):  # A file with no rows is still one part.
         yield Part(file.path, range(len(sizes))[first : first + step], keys)
-
-
-def _simplified(values: pa.Array) -> pa.Array:
-    if pa.types.is_decimal(values.type):
-        # By way of text, since the direct cast can be off in the last digit.
-        return values.cast(TEXT).cast(pa.float64())
-    if values.type in (pa.string(), TEXT, pa.string_view(), pa.null()):
-        return stripped(values.cast(TEXT))
-    return values

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from autoimb.data.arguments import read_amounts
-from autoimb.data.frames import column_names, find_column
+from autoimb.data.frames import is_dask, to_series
 from autoimb.data.labels import read_labels
+from autoimb.data.names import column_names, find_column
 from autoimb.data.subsampling import keep_shares, row_limit
 from autoimb.data.table import ReadOptions
 from autoimb.errors import InputError
 from autoimb.io.source import opened
-from autoimb.io.table import to_series
+from autoimb.io.table import as_batch, simplified
 from autoimb.utils.arrays import TINY, Array
 from autoimb.utils.atomic import StrPath
 
@@ -27,11 +29,7 @@ _ROLES = ("y", "sample_weight", "groups", "timestamps")
 
 
 def is_partitioned(X: Any) -> bool:
-    return isinstance(X, str | os.PathLike) or _is_dask(X)
-
-
-def _is_dask(value: Any) -> bool:
-    return hasattr(value, "map_partitions")
+    return isinstance(X, str | os.PathLike) or is_dask(X)
 
 
 def read_folder(folder: StrPath) -> Any:
@@ -66,8 +64,8 @@ def _read_part(
 
 
 def _to_frame(batches: list[pa.RecordBatch]) -> pd.DataFrame:
-    table = pa.Table.from_batches(batches)
-    return pd.DataFrame({name: to_series(table[name]) for name in table.column_names}, copy=False)
+    whole = as_batch(pa.Table.from_batches(batches))
+    return pd.DataFrame({name: to_series(simplified(whole[name])) for name in whole.column_names}, copy=False)
 
 
 def subsample_partitions(
@@ -77,7 +75,7 @@ def subsample_partitions(
 
     `per_row` is the labels, weights, groups and timestamps: each a column's name, a Dask Series or None.
     """
-    frame = X if _is_dask(X) else read_folder(X)
+    frame = X if is_dask(X) else read_folder(X)
     series = _dask_series(per_row)
     whole = frame.assign(**series) if series else frame
     target = _source_of("y", per_row[0], frame)
@@ -104,7 +102,7 @@ def subsample_partitions(
     drawn = pd.Series(stands_for * _weights(kept, weight)).groupby(labels).transform("sum")
     stands_for *= np.where(drawn > 0, labels.map(dict(totals.items())).to_numpy(float) / drawn, 1)
     taken = [
-        kept.pop(_column_for(role)).rename(value.name) if _is_dask(value) else value
+        kept.pop(_column_for(role)).rename(value.name) if is_dask(value) else value
         for role, value in zip(_ROLES, per_row, strict=True)
     ]
     return kept, taken, stands_for
@@ -116,7 +114,7 @@ def _column_for(role: str) -> str:
 
 def _source_of(role: str, value: Any, frame: Any) -> Any:
     """The column that holds an argument which was passed as a name or as a Dask Series."""
-    if _is_dask(value):
+    if is_dask(value):
         return _column_for(role)
     purpose = "target" if role == "y" else "weight"
     return frame.columns[find_column(value, column_names(frame.columns), purpose)]
@@ -125,9 +123,9 @@ def _source_of(role: str, value: Any, frame: Any) -> Any:
 def _dask_series(per_row: Sequence[Any]) -> dict[str, Any]:
     given = dict(zip(_ROLES, per_row, strict=True))
     for role, value in given.items():
-        if not (isinstance(value, str) or _is_dask(value) or (value is None and role != "y")):
+        if not (isinstance(value, str | Integral) or is_dask(value) or (value is None and role != "y")):
             raise InputError(f"With a partitioned table, {role} must be a column's name or a Dask Series.")
-    return {_column_for(role): value for role, value in given.items() if _is_dask(value)}
+    return {_column_for(role): value for role, value in given.items() if is_dask(value)}
 
 
 def _checked(counts: pd.Series) -> pd.Series:

@@ -2,15 +2,15 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoimb.data.parsing.notation import is_number, present
-from autoimb.data.parsing.strings import TEXT
+from autoimb.data.parsing.strings import TEXT, stripped
 from autoimb.errors import AutoImbWarning
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
@@ -33,6 +33,11 @@ class RawTable:
     sample: Sequence[Sequence[str]] = ()
     #: Whether the file stores its columns' types, so that text is meant as text.
     typed: bool = False
+
+    def renamed(self, names: Sequence[str]) -> "RawTable":
+        return replace(
+            self, names=list(names), read=lambda: (batch.rename_columns(names) for batch in self.read())
+        )
 
     def batches(self) -> Iterator[tuple[int, pa.RecordBatch]]:
         """Each batch with the position of its first row: at least one batch, and nothing below the table."""
@@ -89,11 +94,14 @@ def _ends_with_totals(batch: pa.RecordBatch) -> bool:
     return out_of_place and bool(sums) and all(map(is_number, sums))
 
 
-def to_series(values: pa.Array | pa.ChunkedArray) -> pd.Series:
-    """The column in pandas, with text uncopied and no integer rounded to make room for a missing value."""
-    if values.type == TEXT:
-        return pd.Series(pd.array(values, pd.StringDtype("pyarrow", na_value=np.nan)), copy=False)
-    if pa.types.is_integer(values.type) and values.null_count:
-        nullable = pd.UInt64Dtype() if values.type == pa.uint64() else pd.Int64Dtype()
-        return values.to_pandas(types_mapper=lambda _: nullable)
-    return values.to_pandas(date_as_object=False)
+def simplified(values: pa.Array) -> pa.Array:
+    """A stored column in a type that pandas holds well, with no digit lost, and its text stripped."""
+    if pa.types.is_decimal(values.type):
+        # By way of text, since the direct cast can be off in the last digit.
+        text = values.cast(TEXT)
+        with suppress(pa.ArrowInvalid):  # Whole numbers beyond int64 are codes.
+            return text.cast(pa.float64() if values.type.scale else pa.int64())
+        return text
+    if values.type in (pa.string(), TEXT, pa.string_view(), pa.null()):
+        return stripped(values.cast(TEXT))
+    return values

@@ -1,4 +1,4 @@
-"""A stream of frames as one file."""
+"""A stream of tables as one file."""
 
 import bz2
 import csv
@@ -14,11 +14,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoimb.data.parsing.notation import is_number
+from autoimb.data.parsing.spelling import text_of
 from autoimb.data.parsing.strings import TEXT
 from autoimb.errors import InputError
 from autoimb.utils.atomic import atomic_write
@@ -39,9 +39,8 @@ _SUSPECT = r"^[\s\pZ]*[=+\-@]|[\x00-\x1f\x7f-\x9f]"
 _PLAIN_NEGATIVE = r"^-\d+(\.\d+)?$"
 
 
-def write_table(batches: Iterable[pd.DataFrame], path: Path | None) -> int:
-    """Write the frames in the format that the suffix names, or as CSV to standard output; count the rows."""
-    tables = map(_to_arrow, batches)
+def write_table(tables: Iterable[pa.Table], path: Path | None) -> int:
+    """Write the tables in the format that the suffix names, or as CSV to standard output; count the rows."""
     if path is None:
         sys.stdout.flush()
         return _write_text(tables, sys.stdout.buffer, ",")
@@ -82,8 +81,10 @@ def _cells(values: pa.Array) -> pa.Array:
         return pc.if_else(values, "True", "False")
     if pa.types.is_timestamp(values.type):
         return pc.replace_substring_regex(values.cast(TEXT), r"\.0+($|[-+Z])", r"\1")
+    if pa.types.is_decimal(values.type):
+        return pa.array([None if value is None else f"{value:f}" for value in values.to_pylist()], TEXT)
     if values.type not in (pa.string(), TEXT):
-        values = pa.array([None if value is None else str(value) for value in values.to_pylist()], TEXT)
+        values = pa.array([None if value is None else text_of(value) for value in values.to_pylist()], TEXT)
     is_suspect = pc.and_not(
         pc.match_substring_regex(values, _SUSPECT), pc.match_substring_regex(values, _PLAIN_NEGATIVE)
     ).fill_null(False)
@@ -118,16 +119,3 @@ def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
         raise InputError(
             f"A column changes its type partway, which Parquet cannot hold ({error}). Write CSV instead."
         ) from error
-
-
-def _to_arrow(frame: pd.DataFrame) -> pa.Table:
-    return pa.table([_to_array(values) for _, values in frame.items()], [str(name) for name in frame.columns])
-
-
-def _to_array(values: pd.Series) -> pa.Array:
-    try:
-        array = pa.array(values)
-    except (pa.ArrowException, OverflowError):
-        array = pa.array(values.astype("string"))
-    # A column that starts empty must have room for what later batches bring.
-    return array.cast(TEXT) if pa.types.is_null(array.type) else array

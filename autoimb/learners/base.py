@@ -12,6 +12,9 @@ from autoimb.learners.templates import Settings, Space, Template, check_template
 from autoimb.scoring.predictors import Predictor, SklearnPredictor
 from autoimb.utils.arrays import Array
 
+#: A built-in learner: a generator function of the rows, the stages and the settings.
+Fit = Callable[..., Iterator[Predictor]]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:

@@ -14,14 +14,17 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from autoimb.features.training_set import TrainingSet
 from autoimb.learners.base import BuiltIn, Preset
+from autoimb.learners.binning import binned
 from autoimb.learners.projections import PROJECTIONS, oblique
 from autoimb.scoring.blocks import Block, to_block
 from autoimb.scoring.boosters import catboost_trees, lightgbm_nodes, xgboost_bias, xgboost_nodes
 from autoimb.scoring.predictors import Predictor, SklearnPredictor
 from autoimb.scoring.trees import Nodes, Trees, oblivious_cost
-from autoimb.utils.arrays import Array, Matrix
+from autoimb.utils.arrays import Array, Matrix, random_rows
 
 ROUNDS = (25, 45, 75, 120, 190, 300, 480, 750)
+#: Each library is allowed more bins than it is given, so that it merges none.
+BINS = 128
 #: On a wide table, `colsample` is a share of this many columns.
 MAX_COLUMNS = 300
 #: From this many training rows, reading a booster's trees and scoring the validation rows with the kernels is
@@ -79,7 +82,7 @@ def _scaled_penalties(data: TrainingSet, settings: dict[str, Any]) -> dict[str, 
     return settings | {name: settings[name] * data.fraction for name in penalties}
 
 
-def fit_lightgbm(
+def _fit_lightgbm(
     data: TrainingSet,
     stages: Sequence[int],
     colsample: float = 0.6,
@@ -95,9 +98,9 @@ def fit_lightgbm(
         "feature_fraction": _column_share(data, colsample),
         "min_data_in_leaf": min(min_child_samples, 1 + len(data.y) // 20),
         "bagging_freq": 1,
-        "max_bin": 127,
+        "max_bin": 2 * BINS,
         "min_data_in_bin": 1,
-        "bin_construct_sample_cnt": 20_000,
+        "feature_pre_filter": False,
         "enable_bundle": False,
         "force_row_wise": True,
         "metric": "none",
@@ -106,7 +109,13 @@ def fit_lightgbm(
         "verbose": -1,
         **_scaled_penalties(data, settings),
     }
-    booster = lightgbm.Booster(params, lightgbm.Dataset(data.X, data.y, weight=data.weight, params=params))
+    # LightGBM finds its own bins in a sample, which could miss one of ours. The real rows tell it which
+    # features are sparse.
+    every_bin = np.minimum(np.arange(BINS, dtype=np.float32)[:, None], data.X.max(axis=0))
+    sample = np.vstack([every_bin, data.X[random_rows(len(data.y), 10 * BINS)]])
+    reference = lightgbm.Dataset(sample, params=params)
+    rows = lightgbm.Dataset(data.X, data.y, reference=reference, weight=data.weight, params=params)
+    booster = lightgbm.Booster(params, rows)
     reader = _TreeReader(
         lambda start, end: lightgbm_nodes(booster.model_to_string(end - start, start)),
         lambda: np.zeros(n_outputs),
@@ -124,6 +133,9 @@ def fit_lightgbm(
             yield reader.trees(n_rounds)
 
 
+fit_lightgbm = binned(_fit_lightgbm, BINS)
+
+
 def fit_xgboost(
     data: TrainingSet, stages: Sequence[int], colsample: float = 0.6, **settings: Any
 ) -> Iterator[Predictor]:
@@ -134,7 +146,7 @@ def fit_xgboost(
         params = {"objective": "multi:softprob", "num_class": data.n_classes}
     params |= {
         "colsample_bytree": _column_share(data, colsample),
-        "max_bin": 128,
+        "max_bin": 2 * BINS,
         "nthread": 1,
         "seed": data.seed,
         **_scaled_penalties(data, settings),
@@ -177,7 +189,7 @@ def fit_catboost(
         "learning_rate": 0.1,
         "depth": depth,
         "rsm": _column_share(data, colsample),
-        "border_count": 63,
+        "border_count": BINS,
         "leaf_estimation_iterations": 1,
         "thread_count": 1,
         "allow_writing_files": False,
@@ -281,7 +293,7 @@ LEARNERS = [
     ),
     BuiltIn(
         "xgboost",
-        oblique(fit_xgboost),
+        oblique(binned(fit_xgboost, BINS)),
         {
             **_SHARED_SPACE,
             "max_depth": (2, 11),
@@ -322,7 +334,7 @@ LEARNERS = [
     ),
     BuiltIn(
         "catboost",
-        oblique(fit_catboost),
+        oblique(binned(fit_catboost, BINS // 2)),
         {
             **_SHARED_SPACE,
             "depth": (3, 8),
@@ -343,7 +355,7 @@ LEARNERS = [
     ),
     BuiltIn(
         "hist_gradient_boosting",
-        fit_hist_gradient_boosting,
+        binned(fit_hist_gradient_boosting, BINS),
         {
             "learning_rate": (0.03, 0.2, "log"),
             "max_leaf_nodes": (4, 32, "log"),

@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from autoimb.features.training_set import TrainingSet
 from autoimb.learners.base import BuiltIn, Preset, fit_weighted
+from autoimb.learners.binning import binned
 from autoimb.learners.projections import PROJECTIONS, oblique
 from autoimb.scoring.predictors import Predictor
 from autoimb.scoring.trees import Trees
@@ -96,7 +97,7 @@ LEARNERS = [
     ),
     BuiltIn(
         "extra_trees",
-        oblique(partial(fit_forest, ExtraTreesClassifier)),
+        oblique(binned(partial(fit_forest, ExtraTreesClassifier), 256)),
         PROJECTIONS | FOREST_SPACE,
         staged="trees",
         stages=TREES,

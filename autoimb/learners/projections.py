@@ -4,7 +4,7 @@ A tree needs many rare rows to follow a slanted boundary in steps. With the slan
 one split.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from autoimb.features.training_set import TrainingSet
+from autoimb.learners.base import Fit
 from autoimb.scoring.predictors import Predictor, Projected
 from autoimb.utils.arrays import Array, Matrix, divide, one_hot, random_rows
 
@@ -22,8 +23,6 @@ SIZES = (2, 3, 4, 6, 10, 2, 64)
 #: One projection in this many has a random direction, for variety.
 RANDOM_EVERY = 4
 COVARIANCE_ROWS = 3_000
-
-Fit = Callable[..., Iterator[Predictor]]
 
 
 def class_means(data: TrainingSet, X: Array) -> Array:

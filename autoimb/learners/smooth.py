@@ -70,10 +70,25 @@ def _balanced_sample(data: TrainingSet) -> Matrix:
     return data.X.take(np.concatenate([rows[random_rows(len(rows), size)] for rows in by_class]), axis=0)
 
 
+def _knots(sample: Matrix, n_ramps: int) -> Array:
+    """For each feature, knots that share out the sample evenly.
+
+    A value that fills a share by itself, as zero or a sentinel may, is followed by a knot on the next value.
+    Its risk is then free of the trend beyond it.
+    """
+    ordered, features = np.sort(sample, axis=0), np.arange(sample.shape[1])
+    knots, last = [ordered[0]], len(ordered) - 1
+    for n_left in range(n_ramps, 1, -1):
+        n_passed = (ordered <= knots[-1]).sum(axis=0)
+        is_spike = (ordered == knots[-1]).sum(axis=0) * n_ramps > len(ordered)
+        position = n_passed + np.where(is_spike, 0, (last - n_passed) // n_left)
+        knots.append(ordered[position.clip(max=last), features])
+    return np.transpose([*knots, ordered[last]])
+
+
 def _spline_basis(data: TrainingSet, n_knots: int) -> SplineBasis:
     """Knots at the quantiles of a balanced sample, so that they resolve the rare class's range too."""
-    sample = np.sort(_balanced_sample(data), axis=0)
-    knots = sample[np.linspace(0, len(sample) - 1, n_knots + 1).astype(int)].T
+    knots = _knots(_balanced_sample(data), n_knots)
     widths = np.diff(knots, axis=1)
     is_kept = widths > 1e-6
     is_kept &= is_kept.sum(axis=1, keepdims=True) > 1  # A single ramp would repeat its feature.

@@ -54,6 +54,7 @@ _REFUSED = {
     "recall": "flagging every row makes it perfect. Use recall@precision=0.9, recall@alerts=0.02 or f2",
     "precision": "flagging one sure row makes it perfect. Use precision@recall=0.8 or fbeta=0.5",
 }
+_SYNONYMS = {"sensitivity": "recall", "tpr": "recall", "ppv": "precision", "tnr": "specificity"}
 _COST = re.compile(r"(fp|fn)\s*=(.+?),\s*(fp|fn)\s*=(.+)", re.IGNORECASE)
 
 
@@ -83,6 +84,7 @@ def get_metric(metric: MetricLike) -> Metric:
 
 def _parse(text: str) -> Metric:
     name, _, number = "".join(text.lower().split()).partition("=")
+    name = "@".join(_SYNONYMS.get(word, word) for word in name.split("@"))
     if name in _REFUSED:
         raise InputError(f"The metric {name} is refused, because {_REFUSED[name]}.")
     if name.partition(":")[0] == "cost":
@@ -97,7 +99,10 @@ def _parse(text: str) -> Metric:
 
     if text in get_scorer_names():
         return Scorer(text, get_scorer(text))
-    raise unknown("metric", text, [*PLAIN, *(f"{name}=0.5" for name in _WITH_NUMBER), "cost:fp=1,fn=20"])
+    # The nearest name is offered with the user's own numbers.
+    limit = number if isinstance(_number_or_name(number), float) else "0.5"
+    costs = text.partition(":")[2] or "fp=1,fn=20"
+    raise unknown("metric", text, [*PLAIN, *(f"{name}={limit}" for name in _WITH_NUMBER), f"cost:{costs}"])
 
 
 def _parse_cost(text: str) -> Cost:

@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from autoimb import metrics
+from autoimb.data.columns import Column
 from autoimb.data.labels import Labels
 from autoimb.data.profile import DataProfile
-from autoimb.data.schema import Column, Schema
+from autoimb.data.schema import Schema
 from autoimb.errors import InputError
 from autoimb.features.categories import CategoryEncoder
 from autoimb.features.encoder import Encoder
@@ -30,6 +31,7 @@ from autoimb.metrics.rules import DecisionWeights, Threshold
 from autoimb.metrics.scorer import Scorer
 from autoimb.model.card import Member, ModelCard
 from autoimb.model.model import Model
+from autoimb.scoring.binned import Binned
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.ensemble import Ensemble
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis
@@ -60,6 +62,7 @@ TYPES: dict[str, type] = {
     "network": Network,
     "spline_basis": SplineBasis,
     "rbf_basis": RBFBasis,
+    "binned": Binned,
     "average": Average,
     "regrouped": Regrouped,
     "projected": Projected,

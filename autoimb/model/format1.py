@@ -15,9 +15,11 @@ from typing import Any
 import numpy as np
 
 from autoimb import metrics
+from autoimb.data.columns import Column
 from autoimb.data.labels import Labels
+from autoimb.data.parsing.spelling import category_key
 from autoimb.data.profile import DataProfile
-from autoimb.data.schema import Column, Schema
+from autoimb.data.schema import Schema
 from autoimb.features.categories import CategoryEncoder
 from autoimb.features.encoder import Encoder
 from autoimb.features.numbers import NumberEncoder
@@ -159,9 +161,7 @@ def migrate(state: dict[str, Any]) -> Model:
 
 
 def _encoder(old: Old) -> Encoder:
-    schema = Schema(
-        **vars(old.schema) | {"columns": tuple(Column(**vars(each)) for each in old.schema.columns)}
-    )
+    schema = Schema(**vars(old.schema) | {"columns": tuple(map(_column, old.schema.columns))})
     numbers = old.numbers
     # Only a binary column was centred on its fill value, with its lower bound one unit below that.
     is_binary = (numbers.fill == numbers.mean) & (numbers.fill - numbers.scale == numbers.low)
@@ -181,6 +181,15 @@ def _encoder(old: Old) -> Encoder:
         ),
         [CategoryEncoder(each.table, each.marked) for each in old.categories],
         [TermEncoder(each.picked, each.scale, each.coef, each.intercept) for each in old.sparse],
+    )
+
+
+def _column(old: Old) -> Column:
+    """Format 1 took every zone to UTC, and knew a level of bytes by its `repr`."""
+    spellings = reversed(old.levels.items())
+    of_bytes = {category_key(text): code for text, code in spellings if text.startswith("b'")}
+    return replace(
+        Column(**vars(old)), zone="UTC" if old.kind == "date" else None, levels=of_bytes | old.levels
     )
 
 

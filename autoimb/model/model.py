@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autoimb.data.arguments import CostReader, as_series, check_length, read_groups, read_weights
-from autoimb.data.frames import as_rows
+from autoimb.data.frames import as_column, as_rows, is_name
 from autoimb.data.labels import Labels
 from autoimb.data.profile import DataProfile
 from autoimb.data.schema import Schema
@@ -19,6 +19,7 @@ from autoimb.metrics import Metric
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import Rule
 from autoimb.model.card import ModelCard
+from autoimb.model.unfamiliar import warn_if_unfamiliar
 from autoimb.scoring.blocks import row_slices
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.ensemble import Ensemble
@@ -58,11 +59,13 @@ class Model:
         return self.operating_point.rule
 
     def read(self, X: Any) -> Values:
-        return self.schema.read(X, self.n_jobs)
+        values = self.schema.read(X, self.n_jobs)
+        warn_if_unfamiliar(self.encoder, values)
+        return values
 
     def read_some(self, X: Any) -> Values:
         """For an analysis that has no answer without rows."""
-        values = self.read(X)
+        values = self.schema.read(X, self.n_jobs)
         if not len(values):
             raise InputError("There are no rows. Pass at least one.")
         return values
@@ -92,8 +95,9 @@ class Model:
 
     def predictions(self, X: Any, y: Any, weight: Any, groups: Any, metric: Metric) -> Predictions:
         """Labelled rows with their probabilities, ready to be measured by the metric."""
-        rows, _ = as_rows(X)
-        codes = self.labels.codes(as_series(y, rows, "target") if isinstance(y, str) else y)
+        rows, is_named = as_rows(X)
+        X = rows if is_named else X  # A lazy frame is computed once.
+        codes = self.labels.codes(as_series(y, rows, "target") if is_name(y, rows) else as_column(y))
         check_length(codes, rows, "y")
         return Predictions(
             self.proba(self.read(X)),
@@ -122,6 +126,14 @@ class Model:
     def with_n_jobs(self, n_jobs: int | None) -> "Model":
         check_n_jobs(n_jobs)
         return replace(self, n_jobs=n_jobs)
+
+    def with_date_format(self, date_format: str) -> "Model":
+        """For rows that write their dates in another way than training's did."""
+        columns = tuple(
+            replace(column, date_format=date_format) if column.kind == "date" else column
+            for column in self.schema.columns
+        )
+        return replace(self, encoder=replace(self.encoder, schema=replace(self.schema, columns=columns)))
 
     @property
     def own_objects(self) -> Sequence[object]:

@@ -3,17 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from autoimb.onnx.graph import Graph
-from autoimb.onnx.predictors import ramps
+from autoimb.onnx.predictors import lines
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.ensemble import Ensemble
-from autoimb.scoring.network import SplineBasis
 from autoimb.utils.arrays import TINY, Array
-
-#: Stands in for the width between two equal knots.
-_NARROWEST = 1e-300
 
 
 def blend(graph: Graph, members: Sequence[str], ensemble: Ensemble) -> str:
@@ -44,16 +39,10 @@ def _rescaled_logs(graph: Graph, proba: str, slope: float | Array, offsets: Arra
 
 
 def _curves(graph: Graph, proba: str, curves: Sequence[tuple[Array, Array]]) -> str:
-    """A line through knots is the sum of a ramp between each two."""
-    is_binary = len(curves) == 1
-    basis = SplineBasis(
-        np.repeat(np.arange(len(curves)) + is_binary, [len(x) - 1 for x, _ in curves]),
-        np.concatenate([x[:-1] for x, _ in curves]),
-        np.concatenate([1 / np.maximum(np.diff(x), _NARROWEST) for x, _ in curves]),
-    )
-    rises = block_diag(*(np.diff(y)[:, None] for _, y in curves))
-    lowest = np.array([y[0] for _, y in curves])
-    if is_binary:
-        rises, lowest = rises * [-1, 1], np.append(1 - lowest, lowest)
-    # Rounding can leave one minus the sum of all the rises a hair below zero.
-    return graph.add("Relu", graph.add("Gemm", ramps(graph, proba, basis), rises, lowest))
+    if len(curves) > 1:
+        mapped = lines(graph, proba, np.arange(len(curves)), curves)
+    else:
+        mapped = graph.add("Gemm", lines(graph, proba, np.array([1]), curves), [[-1.0, 1.0]], [1.0, 0.0])
+    return graph.add(
+        "Relu", mapped
+    )  # Rounding can leave one minus the sum of all the rises a hair below zero.

@@ -1,18 +1,19 @@
 """Run an exported graph beside its model, on made-up rows that are hard to get right."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnxruntime
 import pandas as pd
 
-from autoimb.data.frames import find_column
-from autoimb.data.schema import Column
+from autoimb.data.columns import Column
+from autoimb.data.names import find_column
 from autoimb.errors import InputError, listing
 from autoimb.model.model import Model
 from autoimb.onnx.decision import label_values
 from autoimb.onnx.encoding import spellings
-from autoimb.onnx.inputs import Inputs, cannot_export
+from autoimb.onnx.inputs import UNSEEN_LEVEL, Inputs, cannot_export
 from autoimb.utils.arrays import Array
 
 TOLERANCE = 1e-4
@@ -23,7 +24,6 @@ ODD_SHARES = (0.0, 0.05, 0.2, 0.6)
 MAX_SECONDS = 4e9
 #: Nearer to zero, float32 is so fine that a double's last digit decides a value's side of a split.
 MIN_THRESHOLD = 1e-6
-_UNSEEN = "a level never seen \N{SECTION SIGN}"
 
 Splits = Sequence[tuple[Array, Array]]
 
@@ -31,7 +31,12 @@ Splits = Sequence[tuple[Array, Array]]
 def check(content: bytes, model: Model, inputs: Inputs, splits: Splits) -> None:
     """Raise an `InputError` unless the graph answers as the model does."""
     rows = probes(model, splits)
-    feed = inputs.feed(rows)
+    # Levels go in as they are spelled, and not as `feed` would mend them, to check the graph's own spellings.
+    spelled = {
+        column.name: rows[column.name].fillna("").to_numpy(object)[:, None]
+        for column in model.schema.by_kind["category"]
+    }
+    feed = inputs.feed(rows) | spelled
     try:
         predictions, proba = open_session(content).run(None, feed)
     except Exception as error:  # onnxruntime's errors have no common base.
@@ -78,6 +83,12 @@ def probes(model: Model, splits: Splits) -> pd.DataFrame:
         else _typed(column, numbers, any_time)
         for column in schema.columns
     }
+    for column in schema.columns:
+        if column.remarks:
+            remarks = rng.choice([*column.remarks[:-1], UNSEEN_LEVEL], PROBES)
+            cells[column.name] = np.where(
+                rng.random(PROBES) < odd_share, remarks, pd.Series(cells[column.name]).astype(object)
+            )
     for cost in model.metric.columns:
         name = schema.given[find_column(cost, schema.given, "cost")]
         amounts = cells.get(name, rng.lognormal(0, 3, PROBES))
@@ -99,15 +110,20 @@ def _odd_numbers(model: Model, at: int, splits: Splits, rng: np.random.Generator
 def _levels(column: Column) -> tuple[Array, Array]:
     """The levels as they were seen; and their other spellings, with as many missing and unseen ones."""
     known = spellings(column)
-    return np.array([*column.levels, ""], dtype=object), np.array(known + [None, _UNSEEN] * (len(known) // 2))
+    return np.array([*column.levels, ""], dtype=object), np.array(
+        known + [None, UNSEEN_LEVEL] * (len(known) // 2)
+    )
 
 
-def _typed(column: Column, numbers: dict[tuple[str, str], Array], any_time: Array) -> Array:
+def _typed(column: Column, numbers: dict[tuple[str, str], Array], any_time: Array) -> Any:
     if column.kind == "number":
         return numbers[column.name, ""]
     if column.kind == "duration":
         return _as_durations(numbers[column.name, ""])
-    return np.datetime64(0, "us") + _as_durations(numbers.get((column.name, "time"), any_time))
+    if column.kind == "list":
+        return list(np.column_stack([numbers[column.name, part] for part in column.parts]))
+    moments = pd.Series(np.datetime64(0, "us") + _as_durations(numbers.get((column.name, "time"), any_time)))
+    return moments if column.zone is None else moments.dt.tz_localize("UTC")
 
 
 def _as_durations(seconds: Array) -> Array:

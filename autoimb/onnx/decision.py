@@ -3,8 +3,8 @@
 import numpy as np
 from onnx import TensorProto
 
-from autoimb.data.frames import find_column
 from autoimb.data.labels import Labels
+from autoimb.data.names import find_column
 from autoimb.metrics.cost import Cost, LeastCost
 from autoimb.metrics.rules import DecisionWeights, Rule, Threshold
 from autoimb.onnx.graph import Graph

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from autoimb.data.parsing.cells import SECONDS_PER_DAY, date_parts
+from autoimb.data.columns import Column
 from autoimb.data.parsing.spelling import MAYBE_MISSING, MISSING
-from autoimb.data.schema import Column
+from autoimb.data.parsing.zones import offset_changes
+from autoimb.data.schema import Schema
 from autoimb.features.categories import CategoryEncoder
 from autoimb.features.encoder import Encoder
 from autoimb.features.numbers import NumberEncoder
-from autoimb.onnx.graph import ML, Graph
+from autoimb.onnx.graph import ML, Graph, Tensor
+from autoimb.onnx.predictors import lines
 from autoimb.utils.arrays import Array
 
-#: For the parts of a date that come round again: the seconds in a step, and the steps in a cycle.
-_CYCLES = {"hour": (3600.0, 24.0), "weekday": (float(SECONDS_PER_DAY), 7.0)}
 #: Missing values as programs print them, in a case that no rule below gives.
 _MIXED_CASE = ("NaN", "NaT")
 
@@ -23,7 +23,7 @@ def encode(graph: Graph, encoder: Encoder) -> str:
     """The encoded matrix."""
     schema, parts = encoder.schema, []
     if schema.number_sources:
-        parts += _numbers(graph, _read_numbers(graph, schema.number_sources), encoder.numbers)
+        parts += _numbers(graph, _read_numbers(graph, schema), encoder.numbers)
     if encoder.categories:
         parts.append(_categories(graph, schema.by_kind["category"], encoder.categories))
     return graph.rounded(graph.join(parts))
@@ -37,30 +37,51 @@ def spellings(column: Column) -> list[str]:
     return sorted({case(text) for text in known for case in cases})
 
 
-def _read_numbers(graph: Graph, sources: Sequence[tuple[str, str]]) -> str:
-    numbers = graph.numbers([name for name, _ in sources])
-    parts = [part for _, part in sources]
-    if not (is_cyclic := np.array([part in _CYCLES for part in parts])).any():
-        return numbers
-    step, cycle = np.transpose([_CYCLES.get(part, (1.0, 1.0)) for part in parts])
-    at_epoch = date_parts(np.zeros(()))
-    steps = graph.add("Floor", graph.add("Div", numbers, step))
-    steps = graph.add("Add", steps, [float(at_epoch.get(part, 0)) for part in parts])
-    # Not Mod, which is negative for the doubles of dates before 1970.
-    past = graph.add("Mul", graph.add("Floor", graph.add("Div", steps, cycle)), cycle)
-    return graph.add("Where", is_cyclic, graph.add("Sub", steps, past), numbers)
+def _read_numbers(graph: Graph, schema: Schema) -> str:
+    """`Values.numbers`."""
+    plain = [column.name for column in schema.groups["plain"]]
+    inputs = [_compound_inputs(graph, column) for column in schema.groups["compound"]]
+    compound = [tensor.name for tensor in schema.compound_numbers(inputs, Tensor.floor)]
+    return graph.join([graph.numbers(plain), *compound] if plain else compound)
+
+
+def _compound_inputs(graph: Graph, column: Column) -> list[Tensor]:
+    """A date's value is set apart from any flags, and put on the training zone's clock."""
+    whole = graph.numbers([column.name])
+    if column.kind != "date":
+        return [Tensor(graph, whole)]
+    moment = graph.take(whole, [0]) if column.remarks else whole
+    flags = [graph.take(whole, range(1, column.n_inputs))] if column.remarks else []
+    if column.one_zone:
+        changes, offsets = offset_changes(column.one_zone)
+        has_passed = graph.double(graph.add("GreaterOrEqual", moment, np.append(-np.inf, changes)))
+        moment = graph.add(
+            "Add", moment, graph.add("MatMul", has_passed, np.diff(offsets, prepend=0)[:, None])
+        )
+    return [Tensor(graph, name) for name in (moment, *flags)]
 
 
 def _numbers(graph: Graph, numbers: str, encoder: NumberEncoder) -> list[str]:
     missing = graph.add("IsNaN", numbers)
     values = graph.add("Min", graph.add("Max", numbers, encoder.low), encoder.high)
     values = graph.add("Where", missing, encoder.fill, values)
-    if len(encoder.asinh_columns):
-        values = _asinh(graph, values, encoder)
+    if len(encoder.curved_columns):
+        values = _curved(graph, values, encoder)
     values = graph.add("Div", graph.add("Sub", values, encoder.mean), encoder.scale)
     if not len(encoder.had_missing):
         return [values]
     return [values, graph.double(graph.take(missing, encoder.had_missing))]
+
+
+def _curved(graph: Graph, values: str, encoder: NumberEncoder) -> str:
+    parts = [values]
+    if len(encoder.asinh_columns):
+        parts.append(_asinh(graph, values, encoder))
+    if encoder.knots:
+        parts.append(lines(graph, values, encoder.rank_columns, encoder.knots))
+    order = np.arange(len(encoder.mean))
+    order[encoder.curved_columns] = len(order) + np.arange(len(encoder.curved_columns))
+    return graph.take(graph.join(parts), order)
 
 
 def _asinh(graph: Graph, values: str, encoder: NumberEncoder) -> str:
@@ -70,10 +91,7 @@ def _asinh(graph: Graph, values: str, encoder: NumberEncoder) -> str:
     )
     root = graph.add("Sqrt", graph.add("Add", graph.add("Mul", z, z), 1.0))
     size = graph.add("Log", graph.add("Add", graph.add("Abs", z), root))
-    asinh = graph.add("Mul", graph.add("Sign", z), size)
-    order = np.arange(len(encoder.mean))
-    order[encoder.asinh_columns] = len(order) + np.arange(len(encoder.asinh_columns))
-    return graph.take(graph.join([values, asinh]), order)
+    return graph.add("Mul", graph.add("Sign", z), size)
 
 
 def _categories(graph: Graph, columns: Sequence[Column], encoders: Sequence[CategoryEncoder]) -> str:

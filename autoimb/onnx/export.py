@@ -39,6 +39,8 @@ def _metadata(model: Model, inputs: Inputs) -> dict[str, str]:
         "threshold": model.rule.threshold,
         "estimate": asdict(model.operating_point.estimate),
     }
+    if wide := {column.name: column.input_names for column in inputs.columns if column.n_inputs > 1}:
+        facts["wide"] = wide
     if inputs.packed:
         facts["packed"] = {inputs.packed_name: inputs.packed}
     return {name: json.dumps(fact) for name, fact in facts.items()}

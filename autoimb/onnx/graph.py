@@ -1,6 +1,8 @@
 """An ONNX graph under construction. Tensors are passed round by name, and hold a row per table row."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partialmethod
 from itertools import count
 from typing import Any
 
@@ -38,12 +40,11 @@ class Graph:
         return output
 
     def numbers(self, columns: Sequence[str]) -> str:
-        """These columns of numbers, dates or durations, side by side."""
+        """All the inputs of these columns, side by side."""
         if not self.inputs.packed:
             return self.join(columns)
-        positions = {name: position for position, name in enumerate(self.inputs.packed)}
-        wanted = [positions[name] for name in columns]
-        is_whole = wanted == list(range(len(positions)))
+        wanted = [position for name in columns for position in self.inputs.packed_positions[name]]
+        is_whole = wanted == list(range(self.inputs.widths[self.inputs.packed_name]))
         return self.inputs.packed_name if is_whole else self.take(self.inputs.packed_name, wanted)
 
     def join(self, tensors: Sequence[str]) -> str:
@@ -106,3 +107,21 @@ class Graph:
     def _fresh(self, stem: str) -> str:
         """A name that no column has."""
         return f"{self._prefix}{stem}{next(self._serial)}"
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor with arithmetic, so that a formula written for arrays adds its operators to the graph."""
+
+    graph: Graph
+    name: str
+
+    def floor(self) -> "Tensor":
+        return Tensor(self.graph, self.graph.add("Floor", self.name))
+
+    def _apply(self, operator: str, other: "Tensor | float") -> "Tensor":
+        operand = other.name if isinstance(other, Tensor) else float(other)
+        return Tensor(self.graph, self.graph.add(operator, self.name, operand))
+
+    __add__, __sub__ = partialmethod(_apply, "Add"), partialmethod(_apply, "Sub")
+    __mul__, __truediv__ = partialmethod(_apply, "Mul"), partialmethod(_apply, "Div")

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from autoimb.data.frames import column_names, find_column, match_names
-from autoimb.data.parsing.cells import to_numbers
-from autoimb.data.parsing.spelling import category_key
-from autoimb.data.schema import Column, Schema
+from autoimb.data.columns import Column
+from autoimb.data.names import column_names, find_column, match_names
+from autoimb.data.parsing.zones import to_utc
+from autoimb.data.schema import Schema
 from autoimb.errors import InputError, listing
 from autoimb.model.model import Model
 from autoimb.utils.arrays import Array
+
+UNSEEN_LEVEL = "a level never seen \N{SECTION SIGN}"
 
 
 def cannot_export(cause: str, remedy: str) -> InputError:
@@ -23,7 +26,7 @@ def cannot_export(cause: str, remedy: str) -> InputError:
 
 @dataclass(frozen=True)
 class Inputs:
-    """An input of shape (rows, 1) for each column, but for those that are `packed` side by side into one."""
+    """An input for each column, but for those that are `packed` side by side into one."""
 
     schema: Schema
     #: The features in the table's order, then any cost column that is not among them.
@@ -39,7 +42,7 @@ class Inputs:
             raise cannot_export(f"{listing(texts)} holds free text", f"Fit with drop={texts}")
         columns = {column.name: column for column in schema.columns}
         for cost in schema.of_numbers(model.metric.columns).columns:
-            if columns.setdefault(cost.name, cost).kind != "number":
+            if (column := columns.setdefault(cost.name, cost)).kind != "number" or column.remarks:
                 raise cannot_export(
                     f"{cost.name!r} is both a cost and a category", "Take it out of categorical"
                 )
@@ -62,11 +65,18 @@ class Inputs:
         return name
 
     @cached_property
+    def packed_positions(self) -> dict[str, range]:
+        """Where each packed column's inputs are."""
+        widths = {column.name: column.n_inputs for column in self.columns}
+        ends = accumulate(widths[name] for name in self.packed)
+        return {name: range(end - widths[name], end) for name, end in zip(self.packed, ends, strict=True)}
+
+    @cached_property
     def widths(self) -> dict[str, int]:
         """Each input's number of columns, by its name."""
-        packed = set(self.packed)
-        widths = {self.packed_name: len(packed)} if packed else {}
-        return widths | {name: 1 for name in self.kinds if name not in packed}
+        packed = self.packed_positions
+        widths = {self.packed_name: sum(map(len, packed.values()))} if packed else {}
+        return widths | {column.name: column.n_inputs for column in self.columns if column.name not in packed}
 
     def feed(self, X: Any) -> dict[str, Array]:
         rows = self.schema.with_names(X)
@@ -74,7 +84,7 @@ class Inputs:
         cells = {}
         for column, position in zip(self.columns, match_names(self.kinds, names), strict=True):
             at = find_column(column.name, names, "input") if position is None else position
-            cells[column.name] = _cells(column, rows.iloc[:, at]).reshape(-1, 1)
+            cells[column.name] = _cells(column, rows.iloc[:, at])
         if not self.packed:
             return cells
         packed = np.hstack([cells.pop(name) for name in self.packed])
@@ -83,5 +93,8 @@ class Inputs:
 
 def _cells(column: Column, cells: pd.Series) -> Array:
     if column.kind == "category":
-        return np.array([str(cell) if category_key(cell) else "" for cell in cells], dtype=object)
-    return to_numbers(cells, column.name) if column.kind == "number" else column.seconds(cells)
+        return np.array([*column.level_spellings, UNSEEN_LEVEL], dtype=object)[column.codes(cells), None]
+    inputs = column.inputs(cells)
+    if column.one_zone:
+        inputs = np.vstack([to_utc(column.one_zone, inputs[0]), inputs[1:]])
+    return np.ascontiguousarray(inputs.T)

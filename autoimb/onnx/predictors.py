@@ -1,18 +1,24 @@
 """Each predictor as operators, from the encoded matrix to probabilities of shape (rows, classes)."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from autoimb.onnx.estimators import LEAVE_OUT, convert, histogram_trees
 from autoimb.onnx.graph import Graph
 from autoimb.onnx.inputs import cannot_export
 from autoimb.onnx.trees import sum_of_leaves
+from autoimb.scoring.binned import Binned
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis
 from autoimb.scoring.predictors import Average, Predictor, Projected, Regrouped, SklearnPredictor
 from autoimb.scoring.trees import ObliviousTrees, Trees
 from autoimb.utils.arrays import Array
+
+#: Stands in for the width between two equal knots.
+_NARROWEST = 1e-300
 
 
 def predict(graph: Graph, X: str, predictor: Predictor, name: str) -> str:
@@ -32,6 +38,9 @@ def predict(graph: Graph, X: str, predictor: Predictor, name: str) -> str:
         case Projected(predictor=inner):
             projections = graph.rounded(graph.add("MatMul", X, predictor.weights))
             return predict(graph, graph.join([X, projections]), inner, name)
+        case Binned(predictor=SklearnPredictor(estimator=booster)):
+            flat = Binned(predictor.edges, histogram_trees(booster, name))
+            return predict(graph, X, flat.simplified(), name)
         case SklearnPredictor(estimator=HistGradientBoostingClassifier()):
             return _trees(graph, X, histogram_trees(predictor.estimator, name))
         case SklearnPredictor():
@@ -42,6 +51,17 @@ def predict(graph: Graph, X: str, predictor: Predictor, name: str) -> str:
 def ramps(graph: Graph, X: str, basis: SplineBasis) -> str:
     rises = graph.add("Mul", graph.add("Sub", graph.take(X, basis.features), basis.start), basis.slope)
     return graph.add("Clip", rises, 0.0, 1.0)
+
+
+def lines(graph: Graph, X: str, columns: Array, knots: Sequence[tuple[Array, Array]]) -> str:
+    """`np.interp` of each column through its knots, as the sum of a ramp between each two."""
+    basis = SplineBasis(
+        np.repeat(columns, [len(x) - 1 for x, _ in knots]),
+        np.concatenate([x[:-1] for x, _ in knots]),
+        np.concatenate([1 / np.maximum(np.diff(x), _NARROWEST) for x, _ in knots]),
+    )
+    rises = block_diag(*(np.diff(y)[:, None] for _, y in knots))
+    return graph.add("Gemm", ramps(graph, X, basis), rises, [y[0] for _, y in knots])
 
 
 def _rbf(graph: Graph, X: str, basis: RBFBasis) -> str:

@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from autoimb.data.frames import find_column
 from autoimb.data.labels import Labels
+from autoimb.data.names import find_column
 from autoimb.metrics import Metric
 from autoimb.metrics.predictions import Predictions
 from autoimb.model.model import Model

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from autoimb.errors import InputError
+from autoimb.features.encoder import Feature
 from autoimb.metrics.predictions import Predictions
 from autoimb.report.experiments import SECONDS, Experiment, interval, mean_precision, weightings
 from autoimb.scoring.ensemble import Ensemble
@@ -41,12 +42,11 @@ class _FoldModel:
 
     fold: Fold
     ensemble: Ensemble
-    #: The user's column that each encoded one comes from.
-    sources: Array
+    features: Sequence[Feature]
 
     def scrambled(self, column: str, rows: Matrix, donors: Array) -> Proba:
         """Probabilities once each row has another validation row's value in this column."""
-        (at,) = np.nonzero(self.sources == column)
+        at = np.flatnonzero([column in feature.sources for feature in self.features])
         changed = rows.copy()
         changed[:, at] = self.fold.valid[np.ix_(donors, at)]
         return self.ensemble.predict(changed)
@@ -107,7 +107,7 @@ def _fit_on_fold(experiment: Experiment, blend: Blend, split: Split) -> _FoldMod
     return _FoldModel(
         Fold(rows, encoder.transform(table.values.take(valid)), valid),
         Ensemble(predictors, [trial.calibrator for trial in blend.trials], blend.weights.tolist()),
-        np.array([feature.source for feature in encoder.features()]),
+        encoder.features(),
     )
 
 

@@ -8,13 +8,11 @@ checks no index. Each kernel therefore checks its shapes, and `Trees` checks its
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
 
-import numba
 import numpy as np
 
 from autoimb.utils.arrays import TINY, Array
+from autoimb.utils.compiled import compiled
 
 #: Inputs that `affine` adds to an output between one load and one store of it.
 _UNROLL = 8
@@ -27,24 +25,8 @@ _LOG_TINY = math.log(TINY)
 _MAX_EXPONENT = 700.0
 _MISMATCH = "the model's arrays do not fit together"
 
-Kernel = Callable[..., None]
 
-
-def _compiled(signature: str) -> Callable[[Kernel], Kernel]:
-    """Compile for these argument types alone, so that no later call can start another compilation."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-
-    def decorate(function: Kernel) -> Kernel:
-        try:
-            kernel: Kernel = numba.njit(signature, cache=True, **options)(function)
-        except (RuntimeError, OSError):  # There is nowhere to write the cache, so each process compiles.
-            kernel = numba.njit(signature, **options)(function)
-        return kernel
-
-    return decorate
-
-
-@_compiled("void(f8[:, ::1], u4[::1], f8[:, ::1], f8[:, ::1])")
+@compiled("void(f8[:, ::1], u4[::1], f8[:, ::1], f8[:, ::1])")
 def rescale(block: Array, sources: Array, settings: Array, out: Array) -> None:
     """out[j] = (clip(block[sources[j]], low, high) - shift) / scale, with `fill` in place of a NaN.
 
@@ -67,7 +49,27 @@ def rescale(block: Array, sources: Array, settings: Array, out: Array) -> None:
             out[j, row] = (value - shift) / scale
 
 
-@_compiled("void(f8[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1])")
+@compiled("void(f4[:, ::1], f4[:, ::1], f4[:, ::1])")
+def find_bins(block: Array, edges: Array, out: Array) -> None:
+    """out[j] = searchsorted(edges[j], block[j]), by a binary search without branches on all rows at once."""
+    n_features, n_rows = block.shape
+    n_edges = edges.shape[1]
+    if len(edges) != n_features or out.shape != block.shape or n_edges & (n_edges + 1) or not n_edges:
+        raise ValueError(_MISMATCH)
+    for j in range(n_features):
+        step = np.uint32((n_edges + 1) // 2)
+        while step > 1 and edges[j, step - 1] == np.inf:
+            step = np.uint32(step // 2)
+        for row in range(n_rows):
+            out[j, row] = 0
+        while step:
+            for row in range(n_rows):
+                edge = edges[j, np.uint32(np.int32(out[j, row]) + np.int32(step) - 1)]
+                out[j, row] += np.float32(step) if block[j, row] > edge else np.float32(0)
+            step = np.uint32(step // 2)
+
+
+@compiled("void(f8[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1])")
 def affine(block: Array, weights: Array, bias: Array, out: Array) -> None:
     """out = weights.T @ block + bias. Unlike BLAS, it has no thread pool that the process must share."""
     n_inputs, n_rows = block.shape
@@ -95,7 +97,7 @@ def affine(block: Array, weights: Array, bias: Array, out: Array) -> None:
                 out[j, row] += weight * block[i, row]
 
 
-@_compiled("void(f4[:, ::1], u4[:, ::1], f8[:, ::1])")
+@compiled("void(f4[:, ::1], u4[:, ::1], f8[:, ::1])")
 def _add_leaves(value: Array, leaves: Array, total: Array) -> None:
     """total[k, row] += value[k, leaves[tree, row]] for every tree."""
     n_rows = total.shape[1]
@@ -112,7 +114,7 @@ def _add_leaves(value: Array, leaves: Array, total: Array) -> None:
                 total[k, row] += value[k, leaves[tree, row]]
 
 
-@_compiled("void(f4[:, ::1], u4[::1], f4[::1], u4[::1], u4[:, ::1], u4[:, ::1], u4)")
+@compiled("void(f4[:, ::1], u4[::1], f4[::1], u4[::1], u4[:, ::1], u4[:, ::1], u4)")
 def _walk(
     block: Array,
     feature: Array,
@@ -138,7 +140,7 @@ def _walk(
         n_pairs = n_left
 
 
-@_compiled(
+@compiled(
     "void(f4[:, ::1], u4[:, :, ::1], u4[:, ::1], u4[::1], f4[::1], u4[::1], f4[:, ::1], "
     "u4[:, ::1], u4[:, ::1], f8[:, ::1])"
 )
@@ -191,7 +193,7 @@ def add_trees(
             _add_leaves(value, nodes[:n_trees], total[turn * len(value) :])
 
 
-@_compiled("void(f4[:, ::1], u4[:, ::1], f4[:, ::1], f4[:, ::1], u4[:, ::1], f8[:, ::1])")
+@compiled("void(f4[:, ::1], u4[:, ::1], f4[:, ::1], f4[:, ::1], u4[:, ::1], f8[:, ::1])")
 def add_oblivious_trees(
     block: Array, feature: Array, threshold: Array, value: Array, leaves: Array, total: Array
 ) -> None:
@@ -213,7 +215,7 @@ def add_oblivious_trees(
         _add_leaves(value, leaves[:n_trees], total)
 
 
-@_compiled("void(f8[:, ::1], b1, f8, f8[::1], f8, f8[:, ::1])")
+@compiled("void(f8[:, ::1], b1, f8, f8[::1], f8, f8[:, ::1])")
 def add_calibrated(
     scores: Array, are_logits: bool, slope: float, offsets: Array, weight: float, total: Array
 ) -> None:

@@ -74,10 +74,10 @@ def summarise_oof(
 ) -> OutOfFoldSummary:
     """It sketches the metric's own cost columns, and the other columns that could be costs."""
     table = problem.table
-    names = [column.name for column in table.schema.by_kind["number"]]
-    numbers = table.values.numbers[:, : len(names)]
+    schema, numbers = table.schema, table.values.numbers
     is_usable = (numbers.min(axis=0) >= 0) & (numbers.max(axis=0) < 1e30)
-    usable = {names[at]: numbers[:, at] for at in np.flatnonzero(is_usable)[:MAX_COST_COLUMNS]}
+    names = [column.name for column in schema.groups["plain"]]
+    usable = {names[at]: numbers[:, at] for at in np.flatnonzero(is_usable[: len(names)])[:MAX_COST_COLUMNS]}
     costs = {name: column[problem.cv.positions] for name, column in {**usable, **table.costs}.items()}
     return OutOfFoldSummary.of(oof, nested_oof, references, costs)
 

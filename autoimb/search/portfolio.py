@@ -33,6 +33,11 @@ class Entry:
             preset.prior,
         )
 
+    @classmethod
+    def completed(cls, params: Params, prior: float = 0.0) -> "Entry":
+        """A trial's parameters, with neutral values for those that it had no use for."""
+        return cls({"resampler": "none", "ratio": 1.0} | params, prior)
+
     @property
     def learner(self) -> str:
         return str(self.params["learner"])

@@ -8,7 +8,7 @@ from threading import Event
 import numpy as np
 
 from autoimb.errors import SearchError
-from autoimb.features.training_set import TrainingSet, never
+from autoimb.features.training_set import never
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.ensemble import Ensemble
 from autoimb.scoring.predictors import Predictor
@@ -18,7 +18,7 @@ from autoimb.search.problem import Problem
 from autoimb.search.recipe import train
 from autoimb.search.selection import Blend, Selection
 from autoimb.search.split_check import check_split
-from autoimb.search.trial import Trial, checked_finite, with_probes
+from autoimb.search.trial import Trial, checked_finite
 from autoimb.utils.arrays import Proba
 from autoimb.utils.threads import threads
 from autoimb.validation.leakage import SplitLeakage
@@ -59,8 +59,7 @@ class Refit:
 def refit_seconds(blend: Blend, problem: Problem) -> float:
     """How long the members' refits and the checks take, with the longest handed to the threads first."""
     seconds = [
-        # A trial without probes trains its folds again too.
-        REFIT_MARGIN * (problem.cv.refit_fraction + (trial.probe_proba is None)) * trial.fit_seconds
+        REFIT_MARGIN * problem.cv.refit_fraction * trial.fit_seconds
         + 2 * trial.probe_seconds  # For the probes, and for the training rows that `drift` is told of.
         for trial in blend.trials
     ]
@@ -141,18 +140,12 @@ def _dropped_note(trial: Trial, error: BaseException) -> str:
 
 
 def _refit_member(trial: Trial, problem: Problem, should_stop: Callable[[], bool]) -> FittedMember:
-    def fit_on(rows: TrainingSet) -> Predictor:
-        if should_stop():
-            raise TimeoutError
-        predictor = next(train(trial.recipe, rows, problem.options.seed, should_stop).predictors)
-        if should_stop():
-            raise TimeoutError
-        return predictor
+    if should_stop():
+        raise TimeoutError
+    predictor = next(train(trial.recipe, problem.all_rows, problem.options.seed, should_stop).predictors)
+    if should_stop():
+        raise TimeoutError
 
-    predictor = fit_on(problem.all_rows)
-    if trial.probe_proba is None:
-        trial = with_probes(trial, [fit_on(fold.train) for fold in problem.cv.folds], problem.cv)
-    assert trial.probe_proba is not None, "The search's folds have probes."
     # The calibrator was fitted to the fold models. The refit's scale differs by which rows were drawn, and by
     # how sharp its target encodings are, so its offsets are matched to give the same mean probabilities.
     is_validated = problem.cv.is_validated

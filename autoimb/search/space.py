@@ -33,11 +33,8 @@ class SearchSpace:
     class_weight: float | Sequence[float] | None = None
 
     @classmethod
-    def of(cls, problem: Problem, offers_all: bool = False) -> "SearchSpace":
-        """What the user named, or else the built-in methods that are quick enough for this table and budget.
-
-        With `offers_all`, that includes the learners which are not tried by default.
-        """
+    def of(cls, problem: Problem) -> "SearchSpace":
+        """What the user named, or else the built-in methods that suit the table and the budget."""
         options, cv = problem.options, problem.cv
         max_seconds = SLOWEST_SHARE * options.reading.seconds / len(cv.folds)
 
@@ -48,7 +45,7 @@ class SearchSpace:
 
         def is_offered(learner: Learner) -> bool:
             suits_resamplers = "none" in resamplers or not learner.balances
-            return (learner.is_default or offers_all) and is_quick(learner) and suits_resamplers
+            return learner.is_default and is_quick(learner) and suits_resamplers
 
         learners = {part.name: part for part in options.learners or filter(is_offered, LEARNERS.values())}
         class_weight = options.pinned_class_weight(problem.table.labels)

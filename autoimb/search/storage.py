@@ -85,7 +85,7 @@ class Storage:
         """Open the journal for this search alone, unless it was made for other data or settings."""
         with self._lock():
             if stored := self.stored():
-                self._check_identity(stored["identity"], identity)
+                self.check_identity(stored["identity"], identity)
                 self._drop_torn_line()
             else:
                 record = {"format": STORAGE_FORMAT, "seconds": seconds, "identity": identity}
@@ -106,7 +106,7 @@ class Storage:
                 f"Cannot use the folder {str(self.folder)!r}: {error.strerror}. Pass another storage path."
             ) from error
 
-    def _check_identity(self, stored: Mapping[str, str], identity: Mapping[str, str]) -> None:
+    def check_identity(self, stored: Mapping[str, str], identity: Mapping[str, str]) -> None:
         if differ := [name for name, digest in identity.items() if stored.get(name) != digest]:
             raise InputError(
                 f"The storage {str(self.path)!r} was made for other {' and '.join(differ)}, and is left as "
@@ -118,22 +118,21 @@ class Storage:
         with self.path.open("rb+") as file:
             file.truncate(file.read().rfind(b"\n") + 1)
 
-    def save(self, number: int, proba: Proba, probe_proba: Proba | None) -> None:
+    def save(self, number: int, proba: Proba, probe_proba: Proba) -> None:
         for path, array in zip(self._files_of(number), (proba, probe_proba), strict=True):
-            if array is not None:
-                buffer = io.BytesIO()
-                np.save(buffer, array)
-                with atomic_write(path) as file:
-                    file.write(buffer.getvalue())
+            buffer = io.BytesIO()
+            np.save(buffer, array)
+            with atomic_write(path) as file:
+                file.write(buffer.getvalue())
 
     def _files_of(self, number: int) -> tuple[Path, Path]:
         return self.folder / f"{number}.npy", self.folder / f"{number}.probes.npy"
 
-    def load(self, number: int) -> tuple[Proba, Proba | None]:
-        """A trial's probabilities for the validation rows, and for the probes if it has those."""
+    def load(self, number: int) -> tuple[Proba, Proba]:
+        """A trial's probabilities for the validation rows and for the probes."""
         rows, probes = self._files_of(number)
         try:
-            return np.load(rows), np.load(probes) if probes.exists() else None
+            return np.load(rows), np.load(probes)
         except (OSError, ValueError, EOFError) as error:
             raise InputError(
                 f"Cannot read trial {number} in {str(self.folder)!r}: {error}. Restore that folder, or "

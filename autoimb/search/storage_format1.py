@@ -1,14 +1,16 @@
 """The migration from search storage format 1.
 
-Its trials are resumed as they are wherever today's rules give the same rows and folds. Elsewhere their
-predictions no longer apply, so the storage is set aside and their recipes are validated again.
+Its stored predictions come from another encoding, so they say nothing sure of today's models. Its trials stay
+in the study as history, its recipes are validated again, best first, and its files are kept beside the new.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 import numpy as np
+from optuna.trial import FixedTrial, FrozenTrial, TrialState, create_trial
 
 from autoimb.search.identity import search_identity
 from autoimb.search.portfolio import Entry
@@ -18,59 +20,51 @@ from autoimb.search.storage import Storage
 
 
 @dataclass(frozen=True)
-class Resumption:
-    space: SearchSpace
-    #: Stored recipes to run again before any other.
+class Migration:
+    history: Sequence[FrozenTrial] = ()
+    #: Recipes to run before any other.
     entries: list[Entry] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
 
 
-def resume(storage: Storage | None, problem: Problem) -> Resumption:
-    """The space to search, given what is stored."""
+def migrate(storage: Storage | None, problem: Problem, space: SearchSpace) -> Migration:
+    """Nothing happens unless the storage is of format 1."""
     stored = storage.stored() if storage else {}
     if storage is None or stored.get("format") != 1:
-        return Resumption(SearchSpace.of(problem))
-    # Format 1 offered every learner, and Optuna lets no study change a parameter's choices.
-    space = SearchSpace.of(problem, offers_all=True)
-    identity = search_identity(problem, space)
-    if not _rules_explain(
-        {name for name in identity if identity[name] != stored["identity"].get(name)}, problem
-    ):
-        return Resumption(space)
+        return Migration()
+    # Columns are read otherwise now, but equal folds show the same labels in the same order.
+    if not _may_have_other_folds(problem):
+        storage.check_identity(stored["identity"], {"folds": search_identity(problem, space)["folds"]})
 
     path, trials = storage.set_aside()
-    space = SearchSpace.of(problem)
-    entries = [
-        Entry(
-            {"resampler": "none", "ratio": 1.0} | trial.params,
-            upgraded_result(trial.user_attrs["result"])["prior"],
-        )
-        for trial in trials
-        if "result" in trial.user_attrs
-    ]
+    finished = [trial for trial in trials if "result" in trial.user_attrs]
+    best_first = sorted(finished, key=lambda trial: trial.user_attrs["result"].get("loss", np.inf))
+    entries = [Entry.completed(trial.params, trial.user_attrs["result"]["trust"]) for trial in best_first]
     note = (
-        "The storage was made by release 0.1, which chose other rows or folds for such a table. Its recipes "
-        f"were validated again, and it is kept as {path.name!r}."
+        "The storage was made by release 0.1, which encoded tables otherwise. Its trials stay in the study "
+        f"as history, its recipes were validated again, and its files are kept as {path.name!r}."
     )
-    offered = [
-        each for each in entries if each.learner in space.learners and each.resampler in space.resamplers
-    ]
-    return Resumption(space, offered, [note])
+    return Migration(
+        [_as_history(trial, space) for trial in finished],
+        [each for each in entries if each.learner in space.learners and each.resampler in space.resamplers],
+        [note],
+    )
 
 
-def _rules_explain(differences: set[str], problem: Problem) -> bool:
-    """Whether the rules for duplicates, weights, gaps and classes could have caused these differences."""
+def _may_have_other_folds(problem: Problem) -> bool:
+    """Whether the table has something for which format 1 chose other rows or folds."""
     table = problem.table
-    if "data" in differences:
-        return bool(table.had_repeats or np.ptp(table.weight) or table.gap)
-    return "folds" in differences and bool(table.gap or len(table.labels) > 2)
+    is_uneven = np.ptp(table.weight) or table.stands_for.max() > 1
+    return bool(table.had_repeats or is_uneven or table.gap or len(table.labels) > 2)
 
 
-def upgraded_result(result: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A trial's stored result as today's format has it.
-
-    Format 1 called the prior "trust", and counted prediction time for scoring that was ten times slower.
-    """
-    if "trust" not in result:
-        return result
-    return {**result, "prior": result["trust"], "cost": result["cost"] / 10, "probe_seconds": 0.0}
+def _as_history(trial: FrozenTrial, space: SearchSpace) -> FrozenTrial:
+    """A parameter has one set of choices in a study, so the trial gets today's, if it fits them."""
+    state = trial.state if trial.state.is_finished() else TrialState.FAIL
+    record = {"format_1": {"params": trial.params, **trial.user_attrs["result"]}}
+    create = partial(create_trial, state=state, value=trial.value, user_attrs=record)
+    with suppress(ValueError, KeyError):
+        fixed = FixedTrial(Entry.completed(trial.params).params)
+        space.recipe(fixed)
+        return create(params=fixed.params, distributions=fixed.distributions)
+    return create()

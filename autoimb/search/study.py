@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,8 +18,9 @@ from autoimb.search.progress import Progress, open_progress
 from autoimb.search.recipe import Recipe
 from autoimb.search.refit import refit_seconds
 from autoimb.search.selection import Blend, best_blend
+from autoimb.search.space import SearchSpace
 from autoimb.search.storage import find_storage
-from autoimb.search.storage_format1 import resume
+from autoimb.search.storage_format1 import migrate
 from autoimb.search.trial import OUT_OF_TIME, Job, Trial, ranked
 from autoimb.search.trial_store import TrialStore
 from autoimb.search.workers import Workers, connect, open_workers
@@ -44,25 +45,23 @@ CLOSING_SECONDS, CLOSING_SCORES = 0.06, 25
 def search(problem: Problem, budget: TimeBudget) -> TrialStore:
     """Try the portfolio, and then TPE's proposals. With storage, it goes on from the trials there."""
     options = problem.options
-    storage = find_storage(options.storage)
-    resumption = resume(storage, problem)
-    space, repeated = resumption.space, resumption.entries
+    storage, space = find_storage(options.storage), SearchSpace.of(problem)
     presets = portfolio(space, options.learners is not None, options.resamplers is not None)
-    entries = repeated + [entry for entry in presets if not entry.is_among(each.params for each in repeated)]
-    journal = (
-        storage.journal(options.reading.seconds, search_identity(problem, space))
-        if storage
-        else nullcontext()
-    )
-    with (
-        connect(options.scheduler) as client,
-        journal as optuna_storage,
-        open_workers(problem.cv, options.n_threads, client) as workers,
-        open_progress(options.metric.name, budget, options.n_trials, options.verbose) as progress,
-    ):
-        store = TrialStore(space, problem, storage, optuna_storage)
-        store.notes += resumption.notes
+    with ExitStack() as stack:
+        client = stack.enter_context(connect(options.scheduler))
+        migration = migrate(storage, problem, space)
+        journal = None
+        if storage:
+            identity = search_identity(problem, space)
+            journal = stack.enter_context(storage.journal(options.reading.seconds, identity))
+        workers = stack.enter_context(open_workers(problem.cv, options.n_threads, client))
+        progress = stack.enter_context(
+            open_progress(options.metric.name, budget, options.n_trials, options.verbose)
+        )
+        store = TrialStore(space, problem, storage, journal, migration)
         progress.n_stored = len(store.trials)
+        repeated = [entry.params for entry in migration.entries]
+        entries = migration.entries + [entry for entry in presets if not entry.is_among(repeated)]
         Search(problem, store, workers, budget, progress).run(entries)
     return store
 

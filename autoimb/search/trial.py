@@ -39,8 +39,8 @@ class Trial:
     seconds: float = 0.0
     #: Calibrated out-of-fold probabilities.
     proba: Proba = field(default_factory=lambda: np.empty((0, 0)), repr=False)
-    #: The same for each fold's probes. A trial stored in format 1 has none.
-    probe_proba: Proba | None = field(default=None, repr=False)
+    #: The same for each fold's probes.
+    probe_proba: Proba = field(default_factory=lambda: np.empty((0, 0)), repr=False)
     calibrator: Calibrator = field(default_factory=lambda: Calibrator(1.0, np.zeros(1)))
     rule: Rule = field(default_factory=lambda: Threshold(np.nan))
     #: The metric, in its own units.
@@ -100,7 +100,7 @@ def run_trial(cv: CrossValidation, job: Job) -> Trial:
         with sklearn.config_context(assume_finite=True), np.errstate(all="ignore"):
             trial, predictors = _best_stage(cv, job, start)
             if trial.is_complete:
-                trial = scored(with_probes(trial, predictors, cv), cv.targets, job.metric)
+                trial = scored(_with_probes(trial, predictors, cv), cv.targets, job.metric)
     except Exception as error:
         trial = Trial(job.recipe, "failed", f"{type(error).__name__}: {error}")
     return replace(trial, seconds=time.monotonic() - start, prior=job.prior)
@@ -156,7 +156,7 @@ def _best_stage(cv: CrossValidation, job: Job, start: float) -> tuple[Trial, lis
     return best, best_predictors
 
 
-def with_probes(trial: Trial, predictors: Sequence[Predictor], cv: CrossValidation) -> Trial:
+def _with_probes(trial: Trial, predictors: Sequence[Predictor], cv: CrossValidation) -> Trial:
     start = time.thread_time()
     raw = cv.score_probes(predictors)
     if raw is None:

@@ -16,7 +16,7 @@ from autoimb.search.problem import Problem
 from autoimb.search.recipe import Recipe
 from autoimb.search.space import SearchSpace
 from autoimb.search.storage import STUDY_NAME, Storage
-from autoimb.search.storage_format1 import upgraded_result
+from autoimb.search.storage_format1 import Migration
 from autoimb.search.trial import OUT_OF_TIME, Trial, scored
 
 #: TPE proposes at random until this many trials are complete. The portfolio usually supplies them.
@@ -27,15 +27,23 @@ _STORED_FIELDS = ("state", "reason", "seconds", "fit_seconds", "probe_seconds", 
 
 
 class TrialStore:
-    def __init__(self, space: SearchSpace, problem: Problem, storage: Storage | None, journal: Any) -> None:
+    def __init__(
+        self,
+        space: SearchSpace,
+        problem: Problem,
+        storage: Storage | None,
+        journal: Any,
+        migration: Migration,
+    ) -> None:
         self.space, self.storage = space, storage
         #: What the user should know about the stored trials.
-        self.notes: list[str] = []
+        self.notes = migration.notes
         self._targets, self._metric = problem.cv.targets, problem.options.metric
         direction = StudyDirection.MAXIMIZE if self._metric.greater_is_better else StudyDirection.MINIMIZE
         self.study = optuna.create_study(
             storage=journal, study_name=STUDY_NAME, direction=direction, load_if_exists=True
         )
+        self.study.add_trials(migration.history)
         self._close_unfinished()
         stored = self.study.get_trials(deepcopy=False)
         # A resumed search needs another seed, or it would propose the same recipes again.
@@ -87,7 +95,7 @@ class TrialStore:
             self._close(frozen.number, frozen.user_attrs.get("result", {"state": "failed"}))
 
     def _restore(self, frozen: FrozenTrial) -> Trial:
-        result = upgraded_result(frozen.user_attrs["result"])
+        result = frozen.user_attrs["result"]
         recipe = replace(self.space.recipe(FixedTrial(frozen.params)), stage=result.get("stage"))
         trial = Trial(recipe, number=frozen.number, **{name: result[name] for name in _STORED_FIELDS})
         if not trial.is_complete or self.storage is None:

@@ -66,8 +66,9 @@ def target_leakage_notes(encoder: Encoder, data: TrainingSet, rare: int) -> list
     if not len(leaking):
         return []
     features = encoder.features()
+    sources = dict.fromkeys(source for at in leaking for source in features[at].sources)
     return [
-        f"{listing(dict.fromkeys(features[at].source for at in leaking))} alone separates the classes. If "
+        f"{listing(sources)} alone separates the classes. If "
         "it is known only after the label is, it gives the answer away: name it in drop (--drop) and refit."
     ]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from autoimb.data.frames import match_names
+from autoimb.data.names import match_names
 from autoimb.errors import InputError, listing
 from autoimb.metrics.base import Metric
 from autoimb.metrics.predictions import N_GROUP_SETS, Predictions

@@ -4,12 +4,15 @@ import json
 import os
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import onnx
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import f1_score
 from sklearn.naive_bayes import GaussianNB
@@ -395,3 +398,24 @@ def test_numbers_are_packed_for_onnx_alone(run):
     assert run("adjust m.joblib --out packed.onnx --pack-numbers").status == 0
     assert [each.name for each in onnx.load("packed.onnx").graph.input] == ["numbers", "channel", "city"]
     assert "is for ONNX" in run(FIT, "--pack-numbers").err
+
+
+def test_keep_returns_cells_as_the_file_holds_them(run, table):
+    rows = table[0][:3]
+    rows.assign(amount=["1.50", "$2", "NA"], id=["007", "1e5", ""]).to_csv("new.csv", index=False)
+    lines = run("predict m.joblib new.csv --keep id,amount").out.splitlines()
+    assert [line.split(",")[:2] for line in lines[1:]] == [["007", "1.50"], ["1e5", "$2"], ["", "NA"]]
+
+    ids = pa.array([Decimal(10**30 + 1), None, Decimal(2)], pa.decimal128(38, 0))
+    pq.write_table(pa.table(rows).append_column("id", ids), "new.parquet")
+    assert run("predict m.joblib new.parquet --keep id --out p.parquet").status == 0
+    assert pq.read_table("p.parquet")["id"].combine_chunks() == ids
+
+
+def test_a_file_without_a_header_is_read_by_position(run, table, model):
+    table[0].assign(label=table[1]).to_csv("bare.csv", index=False, header=False)
+    assert "--no-header" in run(f"fit bare.csv --target 6 {QUICK}").err
+    assert run(f"fit bare.csv --target 6 --no-header {QUICK}").status == 0
+    table[0].to_csv("bare.csv", index=False, header=False)
+    risk = run("predict m.joblib bare.csv --no-header").frame["probability"]
+    np.testing.assert_allclose(risk, model.predict_risk(table[0]))

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from autoimb import AutoImbWarning, InputError
 from autoimb.data.arguments import read_arguments
-from autoimb.data.parsing.cells import to_seconds
+from autoimb.data.parsing.durations import to_seconds
 from autoimb.data.table import ReadOptions, read_table
 from tests.columns import EVERY_KIND, GRADE, table_of_every_kind
 from tests.conftest import fit_quietly, quick
@@ -218,11 +218,10 @@ def test_levels_are_known_however_they_are_spelled(levels, spellings, expected):
 
 
 def test_a_word_among_numbers_is_named():
-    with pytest.raises(InputError, match="'c' holds numbers, but also 'unknown'"):
-        read([*np.linspace(0, 1, 99), "unknown"])
+    assert "remarks such as 'unknown'" in read([*np.linspace(0, 1, 99), "unknown"]).notes[0]
     with pytest.raises(InputError, match="decimal commas"):
         read([f"{n},5" for n in range(99)])
-    assert "but also '20+'" in read([*range(20), "20+"] * 5).notes[0]
+    assert "but also '5+'" in read([*range(5), "5+"] * 5).notes[0]
 
 
 def test_durations_are_seconds_however_they_are_written():
@@ -232,20 +231,24 @@ def test_durations_are_seconds_however_they_are_written():
         "2 days",
         "12:30",
         "0:00:01.5",
-        "90",
-        90,
+        "PT1M30S",
+        "12:01 am",
         "NA",
         np.timedelta64(2, "m"),
     ]
     seconds = to_seconds(pd.Series(cells, dtype=object), "c")
-    np.testing.assert_array_equal(seconds, [-3600, -3600, 172_800, 45_000, 1.5, 90, 90, np.nan, 120])
+    np.testing.assert_array_equal(seconds, [-3600, -3600, 172_800, 45_000, 1.5, 90, 60, np.nan, 120])
+    for bare in (90, "90"):
+        with pytest.raises(InputError, match=r"'c' must hold durations.*bare number"):
+            to_seconds(pd.Series([bare]), "c")
 
 
-def test_dates_give_their_hour_and_weekday():
+def test_dates_give_their_parts_on_the_local_clock():
     days = pd.to_datetime(["2024-03-05 23:30", "1969-12-31 01:00", "2024-01-07 12:00"] * 4)
     schema = read(days.tz_localize("UTC").tz_convert("Asia/Tokyo")).schema
-    for cell in (days[0], "2024-03-05 23:30:00", "2024-03-06T08:30:00+09:00", "5 Mar 2024 23:30"):
-        assert schema.read({"noise": 0, "c": cell}).numbers.tolist() == [[0, days[0].timestamp(), 23, 1]]
+    local = pd.Timestamp("2024-03-06 08:30")
+    for cell in (days[0].tz_localize("UTC"), local, "2024-03-06T08:30:00+09:00", "6 Mar 2024 08:30"):
+        assert schema.read({"noise": 0, "c": cell}).numbers.tolist() == [[0, local.timestamp(), 8, 2, 6, 3]]
     with pytest.raises(InputError, match="spreadsheet's day number"):
         schema.read({"noise": 0, "c": 45356})
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autoimb.data.parsing.dates import find_date_format, parse_dates
+from autoimb.data.parsing.dates import find_date_format, read_moments
 from autoimb.errors import InputError
 
 EVE = datetime(2024, 12, 31)
@@ -15,9 +15,8 @@ EVENING = datetime(2024, 12, 31, 18, 5)
 
 
 def parsed(values, date_format=None):
-    dates = parse_dates(pd.Series(values), "when", date_format)
-    assert dates.dtype == "datetime64[us]"
-    return dates.to_numpy().tolist()
+    moments, _ = read_moments(pd.Series(values), "when", date_format)
+    return (moments * 1e6).astype("datetime64[us]").tolist()
 
 
 @pytest.mark.parametrize(
@@ -132,10 +131,6 @@ ZONED = pd.Series([EVENING, None], dtype="datetime64[ns]").dt.tz_localize("UTC")
 )
 def test_every_storage_agrees(values, expected):
     assert parsed(values) == parsed(values, "%d/%m/%Y") == [expected, None]
-
-
-def test_the_index_is_kept():
-    assert parse_dates(pd.Series(["2024-12-31"], index=[7]), "when").index.tolist() == [7]
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)

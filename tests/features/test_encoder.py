@@ -25,7 +25,7 @@ def test_numbers_are_filled_clipped_and_scaled_as_the_encoder_says(seed, n_rows)
 
     training = draw(200)
     training[::7, 1:] = np.nan
-    encoder = fit_numbers(training, np.ones(200))
+    encoder = fit_numbers(training, np.ones(200), np.arange(200) < 20)
     assert (encoder.had_missing.tolist(), encoder.is_binary.tolist()) == ([1, 2], [False, False, True])
     assert 1 in encoder.asinh_columns
 
@@ -52,7 +52,7 @@ def test_levels_and_terms_are_looked_up_and_only_the_training_rows_are_cross_fit
     X = pd.DataFrame(
         {"few": rng.choice(list("abc"), 3000), "many": rng.choice([f"m{n}" for n in range(40)], 3000)}
     )
-    X["note"] = [f"call {n % 40} about order {n % 7}" for n in range(len(X))]
+    X["note"] = [f"call {n % 40} about order {n % 997}" for n in range(len(X))]
     is_rare = (np.arange(len(X)) % 40 < 2) | X["many"].isin(X["many"].unique()[:3])
     table = read_table(read_arguments(X, is_rare), ReadOptions())
     splits = stratified_splits(table.y, np.arange(len(X)), 3, seed=0)

@@ -13,9 +13,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autoimb.cli.frames import read_batches, read_table
+from autoimb.cli.frames import read_table
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.io import Dialect, delimited
+from tests.io import read_frames
 
 CLEAN = """amount,age,zip,country,city
 1234.5,30,01067,NA,Zürich
@@ -93,7 +94,8 @@ SAME_TABLE = {
 @pytest.mark.parametrize("variant", SAME_TABLE)
 def test_every_way_of_saving_gives_the_same_table(save, variant, recwarn):
     frame = read_table(save(SAME_TABLE[variant]))
-    assert not recwarn.list
+    guessed = {"utf-16": "utf-16", "xz": "utf-16", "windows-1252": "cp1252"}.get(variant)
+    assert [f"is read as {guessed}." in str(each.message) for each in recwarn] == [True] * bool(guessed)
     assert values(frame) == EXPECTED
     assert [str(dtype) for dtype in frame.dtypes] == ["float64", "int64", "str", "str", "str"]
 
@@ -261,19 +263,31 @@ def test_kinds_override_the_look_of_the_batch(read):
     assert read("a,A\n1,2\n", {"A": "category"}) == {"a": [1], "A": ["2"]}
 
 
-def test_a_date_format_applies_to_dates_only(read):
-    text = "day,n\n20240131,5\n"
-    assert read(text, {"day": "date"}, date_format="%Y%m%d") == {
-        "day": [pd.Timestamp("2024-01-31")],
-        "n": [5],
-    }
+@pytest.mark.parametrize("text", ["1.5,a,0\n2.5,b,1\n3,a,0\n4,b,1\n", "1.5  a 0\n2.5 b  1\n 3 a 0\n4 b 1\n"])
+def test_a_first_line_that_is_data_is_named(read, text):
+    with pytest.raises(InputError, match=r"looks like data.*--no-header"):
+        read(text)
+    assert read(text, has_header=False) == {"0": [1.5, 2.5, 3, 4], "1": list("abab"), "2": [0, 1, 0, 1]}
+    assert list(read(text, has_header=True)) == ["1.5", "a", "0"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "% note\n@RELATION r\n@attribute 'size' real\n@attribute kind {a,b}\n@data\n1.5,'a'\n% note\n?,b\n",
+        "@relation r\n@attribute size real[0,2]\n@attribute kind{a,b}\n@inputs a\n@data\n1.5, a\n<null>, b",
+        "size   kind\n 1.5   a\n  NA   b\n",
+    ],
+    ids=["arff", "keel", "spaced"],
+)
+def test_other_text_tables_are_read(read, text):
+    assert read(text) == {"size": [1.5, None], "kind": ["a", "b"]}
 
 
 @pytest.mark.usefixtures("small_batches")
 def test_a_late_word_among_numbers_is_named_and_nothing_is_rewritten(read):
     text = "a,b\n" + "1.50,x\n" * 300 + "\nabout 2,x\n"
-    with pytest.warns(AutoImbWarning, match="'a' holds 'about 2' in line 303"):
-        assert read(text)["a"] == ["1.50"] * 300 + ["about 2"]
+    assert read(text)["a"] == ["1.50"] * 300 + ["about 2"]
     with pytest.raises(InputError, match=r"'a' holds 'about 2' in line 303.*not a number"):
         read(text, {"a": "number"})
 
@@ -292,7 +306,7 @@ def test_a_row_of_totals_is_left_out_with_a_warning(read):
 
 
 def test_a_header_alone_is_one_empty_frame(save):
-    (frame,) = read_batches(save("a,b\n"), kinds={"a": "number"})
+    (frame,) = read_frames(save("a,b\n"), kinds={"a": "number"})
     assert values(frame) == values(read_table(save("a,b"))) == {"a": [], "b": []}
     assert pd.api.types.is_numeric_dtype(frame["a"])
 
@@ -300,11 +314,11 @@ def test_a_header_alone_is_one_empty_frame(save):
 @pytest.mark.usefixtures("small_batches")
 def test_batches_agree_with_a_whole_read_and_leave_other_columns_as_written(save):
     path = save("n;id\n0,5;1.0\n" + "NA;2.0\n" * 100 + "1.234;3.0\n" * 100)
-    batches = list(read_batches(path, kinds={"n": "number", "id": "category"}))
+    batches = list(read_frames(path, kinds={"n": "number", "id": "category"}))
     assert max(map(len, batches)) < 20
     pd.testing.assert_frame_equal(pd.concat(batches), read_table(path, kinds={"id": "category"}))
     assert batches[-1]["n"].iloc[-1] == 1234
-    assert next(read_batches(path)).iloc[0].tolist() == ["0,5", "1.0"]
+    assert next(read_frames(path)).iloc[0].tolist() == ["0,5", "1.0"]
 
 
 WORDS = st.text('ab é,;"\n\t', max_size=8).map(lambda text: f"w{text}w")
@@ -329,7 +343,7 @@ def test_any_text_gives_a_table_or_a_clear_error(save, text, kinds):
         frame = read_table(save(text), kinds=kinds)
     except InputError:
         return
-    assert len(frame) == sum(map(len, read_batches(save(text), kinds=kinds)))
+    assert len(frame) == sum(map(len, read_frames(save(text), kinds=kinds)))
 
 
 def test_a_cell_that_names_a_charset_does_not_change_the_encoding(read):
@@ -365,5 +379,5 @@ def test_blocks_are_never_cut_within_a_cell(save, written, separator, size):
     expected = [row[2].strip() or None for row in csv.reader(io.StringIO(text), skipinitialspace=True)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "_CHARACTERS_PER_COLUMN", size)
-        batches = read_batches(save("a,b,c,d\n" + text), Dialect(separator=","))
+        batches = read_frames(save("a,b,c,d\n" + text), Dialect(separator=","))
         assert values(pd.concat(batches))["c"] == expected

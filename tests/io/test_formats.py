@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from autoimb.cli.frames import read_batches, read_table
+from autoimb.cli.frames import read_table
 from autoimb.cli.reading import read_labelled_folder
-from autoimb.data.parsing.dates import parse_dates
+from autoimb.data.parsing.dates import read_moments
 from autoimb.errors import AutoImbWarning, InputError
 from autoimb.io import Dialect, parquet
 from autoimb.io.partitions import read_folder
+from tests.io import read_frames
 
 
 def workbook(path, *sheets):
@@ -43,7 +44,8 @@ def test_excel_gives_what_its_csv_would(tmp_path):
     assert frame["x"].fillna(-1).tolist() == [1.234, -1]
     assert frame["zip"].tolist() == ["01067", "10115"]
     assert frame["ok"].tolist() == [1, 0]
-    assert parse_dates(frame["when"], "when").tolist() == [datetime(2024, 1, 2, 3, 4), datetime(2024, 5, 6)]
+    moments = pd.to_datetime(read_moments(frame["when"], "when")[0], unit="s")
+    assert moments.tolist() == [datetime(2024, 1, 2, 3, 4), datetime(2024, 5, 6)]
 
 
 def test_a_decimal_flag_leaves_typed_cells_alone(tmp_path):
@@ -86,7 +88,7 @@ def test_parquet_keeps_its_types(tmp_path):
     assert frame["price"].tolist() == [0.1, 1234.57]
     assert frame["day"].dtype.kind == "M"
     assert frame["group"].dtype == "category"
-    (batch,) = read_batches(tmp_path / "table", kinds={"code": "number", "flag": "number"})
+    (batch,) = read_frames(tmp_path / "table", kinds={"code": "number", "flag": "number"})
     assert batch[["code", "flag"]].to_numpy().tolist() == [[1, 1], [2, 0]]
     assert batch["id"][0] == str(2**60 + 1)
 
@@ -94,7 +96,7 @@ def test_parquet_keeps_its_types(tmp_path):
 def test_parquet_streams_without_its_row_numbers(tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "BATCH_CELLS", 10)
     pd.DataFrame({"n": range(50)}, index=[7] * 50).to_parquet(tmp_path / "table.parquet")
-    batches = list(read_batches(tmp_path / "table.parquet", kinds={"n": "number"}))
+    batches = list(read_frames(tmp_path / "table.parquet", kinds={"n": "number"}))
     assert len(batches) > 1
     assert pd.concat(batches).to_dict("list") == {"n": list(range(50))}
 
@@ -176,10 +178,11 @@ def test_reading_and_writing_csv_imports_no_other_format(tmp_path):
     (tmp_path / "in.csv").write_text("a,b\n1,x\n")
     code = """
 import sys
+import pyarrow as pa
 from autoimb.cli.reading import read_batches
 from autoimb.io import write_table
 
-write_table(read_batches(sys.argv[1]), None)
+write_table((pa.table(batch.cells) for batch in read_batches(sys.argv[1])), None)
 assert not {"sklearn", "dask", "python_calamine", "pyarrow.dataset", "pyarrow.parquet"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", code, tmp_path / "in.csv"], capture_output=True, text=True)

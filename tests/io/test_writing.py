@@ -1,7 +1,9 @@
 import csv
 import io
+from decimal import Decimal
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,7 +12,7 @@ from autoimb.cli.frames import read_table
 from autoimb.errors import InputError
 from autoimb.io import write_table
 
-FRAME = pd.DataFrame({"label": ["a", 'say "b", twice', None], "p": [0.1, 1 / 3, None], "n": [-1, 2, 3]})
+FRAME = pa.table({"label": ["a", 'say "b", twice', None], "p": [0.1, 1 / 3, None], "n": [-1, 2, 3]})
 
 
 def test_standard_output_has_one_header_and_quotes_only_where_needed(capsys):
@@ -26,20 +28,24 @@ def test_the_suffix_names_the_format(tmp_path, name):
     assert write_table([FRAME[2:], FRAME[:2]], path) == 3
     separator = "\t" if "tsv" in name.lower() else ","
     written = pd.read_parquet(path) if "parquet" in name else pd.read_csv(path, sep=separator)
-    assert written.to_csv(index=False) == FRAME.iloc[[2, 0, 1]].to_csv(index=False)
+    assert written.to_csv(index=False) == FRAME.take([2, 0, 1]).to_pandas().to_csv(index=False)
 
 
 def test_other_types_are_written_plainly(capsys):
-    frame = pd.DataFrame(
+    frame = pa.table(
         {
             "flag": [True, False],
             "when": pd.to_datetime(["2024-01-31 10:00", None]),
             "group": pd.Categorical(["=x", None]),
-            "mixed": [1, "b"],
+            "price": [Decimal("1.50"), Decimal("12345678901234567890")],
         }
     )
     write_table([frame], None)
-    assert capsys.readouterr().out == "flag,when,group,mixed\nTrue,2024-01-31 10:00:00,'=x,1\nFalse,,,b\n"
+    assert capsys.readouterr().out.splitlines() == [
+        "flag,when,group,price",
+        "True,2024-01-31 10:00:00,'=x,1.50",
+        "False,,,12345678901234567890.00",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -52,12 +58,12 @@ def test_other_types_are_written_plainly(capsys):
     ],
 )
 def test_text_cannot_run_as_a_formula_or_steer_a_terminal(capsys, text, written):
-    write_table([pd.DataFrame({text: [text]})], None)
+    write_table([pa.table({text: [text]})], None)
     assert list(csv.reader(io.StringIO(capsys.readouterr().out))) == [[written], [written]]
 
 
 def test_a_lone_empty_cell_is_still_a_row(tmp_path):
-    write_table([pd.DataFrame({"p": [1.5, None]})], tmp_path / "p.csv")
+    write_table([pa.table({"p": [1.5, None]})], tmp_path / "p.csv")
     assert len(read_table(tmp_path / "p.csv")) == 2
 
 
@@ -74,10 +80,10 @@ def test_a_failure_midway_keeps_the_old_file(tmp_path):
 
 
 def test_parquet_takes_a_late_gap_but_never_rounds(tmp_path):
-    whole, path = pd.DataFrame({"n": [1]}), tmp_path / "p.parquet"
-    assert write_table([whole, pd.DataFrame({"n": [2, None]})], path) == 3
+    whole, path = pa.table({"n": [1]}), tmp_path / "p.parquet"
+    assert write_table([whole, pa.table({"n": [2, None]})], path) == 3
     with pytest.raises(InputError, match="changes its type"):
-        write_table([whole, pd.DataFrame({"n": [2.5]})], path)
+        write_table([whole, pa.table({"n": [2.5]})], path)
 
 
 def test_a_format_that_is_only_read_is_refused(tmp_path):
@@ -89,5 +95,5 @@ def test_a_format_that_is_only_read_is_refused(tmp_path):
 @given(st.lists(st.floats(allow_nan=False), max_size=10))
 def test_floats_round_trip(tmp_path_factory, numbers):
     path = tmp_path_factory.getbasetemp() / "floats.csv"
-    write_table([pd.DataFrame({"x": [0.5, *numbers], "y": 1})], path)
+    write_table([pa.table({"x": [0.5, *numbers], "y": [1] * (len(numbers) + 1)})], path)
     assert read_table(path)["x"].tolist() == [0.5, *numbers]

@@ -103,6 +103,8 @@ def test_names_and_objects_agree(name, metric):
         ("recall", "recall@precision"),
         ("Precision", "precision@recall"),
         ("avg_precision", "Did you mean 'average_precision'"),
+        ("recal@fpr=0.003", "Did you mean 'recall@fpr=0.003'"),
+        ("costs:fp=7,fn=amount", "Did you mean 'cost:fp=7,fn=amount'"),
         ("recall@precision", "needs a number"),
         ("recall@precision=90", "between 0 and 1"),
         ("fbeta=-1", "above 0"),
@@ -115,3 +117,7 @@ def test_names_and_objects_agree(name, metric):
 def test_bad_metrics_name_the_remedy(name, message):
     with pytest.raises(InputError, match=message):
         get_metric(name)
+
+
+def test_sensitivity_means_recall():
+    assert get_metric("specificity@Sensitivity=0.95") == metrics.SpecificityAtRecall(0.95)

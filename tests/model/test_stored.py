@@ -10,9 +10,12 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 import sklearn
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
 
 import autoimb
 from autoimb.version import MODEL_FORMAT, STORAGE_FORMAT
@@ -111,12 +114,11 @@ def assert_as_then(model, then):
     assert not model.drift(rows()[0]).moved
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.glob("search-*")), ids=lambda folder: folder.name)
-def test_a_stored_search_resumes(folder, tmp_path):
-    copy = shutil.copytree(folder, tmp_path / "copy")
+def test_a_stored_search_resumes(tmp_path):
+    copy = shutil.copytree(STORED / "search-2", tmp_path / "copy")
     board = search(copy / "search.log", n_trials=4).leaderboard_.sort_values("trial")
     assert board["trial"].tolist() == [0, 1, 2, 3]
-    assert board["seconds"].tolist()[:3] == json.loads((folder / "seconds.json").read_text())
+    assert board["seconds"].tolist()[:3] == json.loads((copy / "seconds.json").read_text())
 
 
 def gapped_search(path, n_trials):
@@ -125,18 +127,30 @@ def gapped_search(path, n_trials):
     return fit_quietly(model, X, y, timestamps=np.arange(len(y)))
 
 
-def test_a_search_of_format_1_whose_folds_have_changed_has_its_recipes_run_again(tmp_path):
-    stored = STORED / "gapped-search-1"
-    copy = shutil.copytree(stored, tmp_path / "copy")
-    with pytest.raises(autoimb.InputError, match="made for other"):
-        search(copy / "search.log", n_trials=4)
-    model = gapped_search(copy / "search.log", n_trials=4)
+@pytest.mark.parametrize(("name", "resume"), [("search-1", search), ("gapped-search-1", gapped_search)])
+def test_a_search_of_format_1_keeps_its_trials_and_has_its_recipes_run_again(name, resume, tmp_path):
+    path = shutil.copytree(STORED / name, tmp_path / "copy") / "search.log"
+    then = optuna.load_study(
+        study_name="autoimb", storage=JournalStorage(JournalFileBackend(str(path)))
+    ).trials
+    best_first = sorted(then, key=lambda trial: trial.user_attrs["result"]["loss"])
+
+    model = resume(path, n_trials=4)
+    for old, kept in zip(then, model.study_.trials, strict=False):
+        assert (kept.value, kept.params | old.params) == (old.value, kept.params)
     board = model.leaderboard_.sort_values("trial")
-    assert board["learner"].tolist()[:3] == json.loads((stored / "learners.json").read_text())
+    assert board["learner"].tolist()[:3] == [trial.params["learner"] for trial in best_first]
     assert "kept as 'search.log.old'" in model.summary()
-    assert (copy / "search.log.old").read_bytes() == (stored / "search.log").read_bytes()
-    again = gapped_search(copy / "search.log", n_trials=5).leaderboard_.sort_values("trial")
+    assert path.with_suffix(".log.old").read_bytes() == (STORED / name / "search.log").read_bytes()
+    again = resume(path, n_trials=5).leaderboard_.sort_values("trial")
     assert again["seconds"].tolist()[:4] == board["seconds"].tolist()
+
+
+def test_a_search_of_format_1_is_refused_for_other_folds(tmp_path):
+    copy = shutil.copytree(STORED / "gapped-search-1", tmp_path / "copy")
+    with pytest.raises(autoimb.InputError, match="made for other folds"):
+        search(copy / "search.log", n_trials=4)
+    assert not (copy / "search.log.old").exists()
 
 
 def test_the_present_formats_are_stored():

@@ -1,7 +1,6 @@
 """Cells of one column as numbers, however they are typed."""
 
-import datetime
-import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,20 +10,14 @@ import pyarrow as pa
 
 from autoimb.data.parsing.notation import NO_VALUE, read_cell, read_number
 from autoimb.data.parsing.numbers import BadNumber, require_numbers, to_floats
-from autoimb.data.parsing.spelling import category_key
+from autoimb.data.parsing.spelling import category_key, text_of
 from autoimb.data.parsing.strings import TEXT, stripped
 from autoimb.errors import InputError
 from autoimb.utils.arrays import Array
 
-SECONDS_PER_DAY = 86_400
-DATE_PARTS = ("time", "hour", "weekday")
-#: 1 January 1970 was a Thursday, and Monday counts as 0.
-_EPOCH_WEEKDAY = 3
-#: As pandas and Python print a duration, and as a time of day is written.
-_DURATION = re.compile(
-    r"(?=.)(?:(?P<days>-?\d+) days?,? ?\+?)?"
-    r"(?:(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d{1,6})?)\d{0,3})?)?"
-)
+#: A column with remarks keeps its values if it has this many distinct ones. With fewer, or with more remarks
+#: that recur than the second, a category loses less.
+MIN_VALUES, MAX_RECURRING_REMARKS = 10, 10
 
 
 def factorize(values: Any) -> tuple[Array, list[Any]]:
@@ -49,14 +42,14 @@ def as_text(values: pd.Series) -> pa.Array:
 
 def _text_of(cell: Any) -> str:
     # A float32 prints too few digits to be read back as the same float64.
-    return str(float(cell) if isinstance(cell, np.floating) else cell)
+    return text_of(float(cell) if isinstance(cell, np.floating) else cell)
 
 
 def number_of(cell: Any) -> float:
     """The cell as a number, NaN if it is missing. Raises ValueError if it is neither."""
     if isinstance(cell, float | int | np.floating):
         return float(cell)
-    text = str(cell)
+    text = text_of(cell)
     # A shortcut. Python also reads 1_000 and the digits of other scripts, which `read_cell` does not.
     if text.isascii() and "_" not in text:
         with suppress(ValueError):
@@ -74,24 +67,28 @@ def number_key(key: str) -> str:
     number = read_number(key, ".") or read_number(key, ",")
     if number is None or number.unit:
         return key
-    return category_key(float(number.plain))
+    value = float(number.plain)
+    # Python shows the float32 1.1 as 1.100000023841858.
+    is_float32 = not value.is_integer() and abs(value) < 2**24 and float(np.float32(value)) == value
+    return category_key(float(str(np.float32(value))) if is_float32 else value)
 
 
-def is_duration(cell: Any) -> bool:
-    """Whether the cell is a length of time, or a time of day, which is the time since midnight."""
-    return _written_duration(cell) is not None
+def are_numbers(cells: Sequence[Any]) -> Array:
+    """Whether `number_of` reads each cell."""
+    is_number = np.ones(len(cells), dtype=bool)
+    for at, cell in enumerate(cells):
+        try:
+            number_of(cell)
+        except (ValueError, OverflowError):
+            is_number[at] = False
+    return is_number
 
 
-def seconds_of(cell: Any) -> float:
-    """A duration in seconds. A plain number is seconds already."""
-    if written := _written_duration(cell):
-        parts = {unit: float(amount) for unit, amount in written.groupdict("0").items()}
-        return datetime.timedelta(**parts).total_seconds()
-    return number_of(cell)
-
-
-def _written_duration(cell: Any) -> re.Match[str] | None:
-    return _DURATION.fullmatch(str(pd.Timedelta(cell) if isinstance(cell, np.timedelta64) else cell).strip())
+def is_mostly(is_value: Array, counts: Array) -> bool:
+    """Whether distinct cells, which fill so many rows each, are values with remarks among them."""
+    share = max(is_value.mean(), np.average(is_value, weights=counts))
+    n_recurring = np.count_nonzero(counts[~is_value] > 2)
+    return bool(share > 0.5 and is_value.sum() >= MIN_VALUES and n_recurring <= MAX_RECURRING_REMARKS)
 
 
 def to_numbers(values: pd.Series, name: str) -> Array:
@@ -108,34 +105,3 @@ def to_numbers(values: pd.Series, name: str) -> Array:
         raise InputError(
             f"Column {name!r} must hold numbers, but row {row} holds {error.text[:40]!r}, {error.problem}."
         ) from None
-
-
-def to_seconds(values: pd.Series, name: str) -> Array:
-    """`seconds_of` for a whole column."""
-    if values.dtype.kind == "m":
-        return np.asarray(values.astype("timedelta64[us]").to_numpy() / np.timedelta64(1, "s"))
-    codes, distinct = factorize(values)
-    seconds = np.full(len(distinct) + 1, np.nan)
-    for code, cell in enumerate(distinct):
-        try:
-            seconds[code] = seconds_of(cell)
-        except (ValueError, OverflowError):
-            raise InputError(
-                f"Column {name!r} must hold durations such as '2 days 03:00:00', but row "
-                f"{np.argmax(codes == code) + 1} holds {str(cell)[:40]!r}. "
-                "Correct that cell, or leave it empty."
-            ) from None
-    return seconds[codes]
-
-
-def epoch_seconds(dates: pd.Series | Array) -> Array:
-    """Zone-less dates as seconds since 1970."""
-    return np.asarray((np.asarray(dates) - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
-
-
-def date_parts(seconds: Array) -> dict[str, Array]:
-    """The numbers that a date offers a model, named by `DATE_PARTS`."""
-    days = np.floor(seconds / SECONDS_PER_DAY)
-    hour = np.floor((seconds - days * SECONDS_PER_DAY) / 3600)
-    weekday = days + _EPOCH_WEEKDAY - 7 * np.floor((days + _EPOCH_WEEKDAY) / 7)
-    return {"time": seconds, "hour": hour, "weekday": weekday}

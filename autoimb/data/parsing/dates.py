@@ -1,7 +1,7 @@
-"""Dates, however they are spelled or stored, as zone-less microseconds in UTC."""
+"""Dates, however they are spelled or stored, as seconds since 1970."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -10,10 +10,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from autoimb.data.parsing.notation import ABSENT
+from autoimb.data.parsing.spelling import text_of
+from autoimb.data.parsing.zones import written_offset, written_offsets
 from autoimb.errors import InputError
+from autoimb.utils.arrays import Array
 
 ISO = "ISO8601"
 
+#: The first of the hundred years in which `strptime` puts a two-digit year.
+FIRST_YEAR = 1969
 Dates = NDArray[np.datetime64]
 
 _UNIT = np.dtype("datetime64[us]")
@@ -65,7 +70,7 @@ _ONLY_DIGITS = re.compile(r"(%[YymdHMS])+")
 
 
 def find_date_format(values: pd.Series, name: str, preferred: str | None = None) -> str | None:
-    """The format with which `parse_dates` reads every value of a text column, or None if they are no dates.
+    """The format with which `read_moments` reads every value of a text column, or None if they are no dates.
 
     Raises InputError where day-first and month-first both fit, unless `preferred` settles it.
     """
@@ -79,40 +84,66 @@ def find_date_format(values: pd.Series, name: str, preferred: str | None = None)
     return None if np.isnat(dates).any() else date_format
 
 
-def parse_dates(values: pd.Series, name: str, date_format: str | None = None) -> pd.Series:
-    """Any column of dates as zone-less `datetime64[us]`, with zoned values converted to UTC."""
-    if values.dtype == _UNIT:
-        return values
-    if values.dtype.kind == "M":
-        in_arrow = isinstance(values.dtype, pd.ArrowDtype)
-        dates = np.asarray(pa.array(values), _UNIT) if in_arrow else values.to_numpy(_UNIT)
-    else:
+def read_moments(
+    values: pd.Series, name: str, date_format: str | None = None, first_year: int = FIRST_YEAR
+) -> tuple[Array, Array]:
+    """Each date in UTC, and its zone's offset. One without a zone counts as it is written, with a NaN."""
+    if values.dtype.kind != "M":
         codes, texts = _distinct(values)
-        dates = np.append(_parse_texts(texts, name, date_format), _NO_DATE)[codes]
-    return pd.Series(dates, index=values.index, name=values.name, copy=False)
+        dates = _parse_texts(texts, name, date_format, first_year)
+        return np.append(_seconds(dates), np.nan)[codes], np.append(written_offsets(texts), np.nan)[codes]
+    if isinstance(values.dtype, pd.ArrowDtype):
+        values = pa.array(values).to_pandas(date_as_object=False)
+    moments = _seconds(values.to_numpy(_UNIT))
+    if values.dt.tz is None:
+        return moments, np.full(len(moments), np.nan)
+    return moments, np.round(_seconds(values.dt.tz_localize(None).to_numpy(_UNIT)) - moments)
 
 
-def date_seconds_of(cell: object, date_format: str | None) -> float:
-    """What `parse_dates` makes of one cell, as seconds since 1970, without pandas' fixed cost.
+def _seconds(dates: Dates) -> Array:
+    return np.asarray((dates - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+
+
+def moment_of(cell: object, date_format: str | None, first_year: int) -> tuple[float, float]:
+    """What `read_moments` makes of one cell, without pandas' fixed cost.
 
     Raises ValueError for a spelling that takes the whole column to settle, or that is no date.
     """
     if isinstance(cell, str) and cell.strip().lower() not in ABSENT:
         form, text = date_format or ISO, cell.strip()
-        cell = _read_one(text, form) if form != ISO or _PLAIN_ISO.fullmatch(text) else None
-        if cell is None:
+        moment = _read_one(text, form) if form != ISO or _PLAIN_ISO.fullmatch(text) else None
+        if moment is None:
             raise ValueError(text)
+        if "%y" in form:
+            moment = moment.replace(year=first_year + (moment.year - first_year) % 100)
+        return (moment - _EPOCH) // _MICROSECOND / 1e6, written_offset(text)
     if cell is None or cell is pd.NaT or isinstance(cell, str) or (isinstance(cell, float) and cell != cell):
-        return np.nan
+        return np.nan, np.nan
     if isinstance(cell, np.datetime64):
         cell = pd.Timestamp(cell)
-    if isinstance(cell, pd.Timestamp):
-        return int(cell.asm8.astype(_UNIT).astype(np.int64)) / 1e6
     if type(cell) is date:
         cell = datetime(cell.year, cell.month, cell.day)
-    if type(cell) is not datetime:
+    if not isinstance(cell, datetime) or cell is pd.NaT:
         raise ValueError(cell)
-    return (cell - (_EPOCH if cell.tzinfo is None else _EPOCH.replace(tzinfo=UTC))) // _MICROSECOND / 1e6
+    offset = cell.utcoffset()
+    if isinstance(cell, pd.Timestamp):
+        microseconds = int(cell.asm8.astype(_UNIT).astype(np.int64))
+    else:
+        microseconds = (cell - (_EPOCH if offset is None else _EPOCH.replace(tzinfo=UTC))) // _MICROSECOND
+    return microseconds / 1e6, np.nan if offset is None else offset.total_seconds()
+
+
+def are_dates(cells: Sequence[object], date_format: str | None) -> Array:
+    """Whether each cell is a date, in this format or in any usual one."""
+    texts = [text_of(cell).strip() for cell in cells]
+    given = [date_format] if date_format else []
+    is_date = np.zeros(len(texts), dtype=bool)
+    # The first formats met are tried on all the cells at once, which leaves few to try one by one.
+    for form in dict.fromkeys([*given, *next(filter(None, map(_formats_of, texts[:_GLANCE])), [])]):
+        is_date |= ~np.isnat(_read_strictly(pd.Series(texts, dtype="string[pyarrow]"), form))
+    for at in np.flatnonzero(~is_date):
+        is_date[at] = any(_read_one(texts[at], form) for form in [*given, *_formats_of(texts[at])])
+    return is_date
 
 
 def are_digit_dates(values: pd.Series, date_format: str | None) -> bool:
@@ -124,13 +155,13 @@ def are_digit_dates(values: pd.Series, date_format: str | None) -> bool:
     return bool(len(texts) and is_padded.all()) and _reads_all(texts, date_format)
 
 
-def _parse_texts(texts: pd.Series, name: str, date_format: str | None) -> Dates:
+def _parse_texts(texts: pd.Series, name: str, date_format: str | None, first_year: int) -> Dates:
     if texts.empty:
         return np.empty(0, _UNIT)
-    dates = _read(texts, date_format) if date_format else None
+    dates = _read(texts, date_format, first_year) if date_format else None
     # A format that reads some of the values is never overruled, or their meaning would depend on the others.
     if dates is None or (np.isnat(dates).any() and not _commits(texts, date_format)):
-        date_format, dates = _best_reading(texts, name)
+        date_format, dates = _best_reading(texts, name, first_year)
     if np.isnat(dates).any():
         value = texts.iloc[np.isnat(dates).argmax()]
         form = f" of the form {date_format}" if date_format else ""
@@ -148,12 +179,20 @@ def _commits(texts: pd.Series, date_format: str | None) -> bool:
 
 
 def _first_present(values: Iterable[object]) -> str | None:
-    texts = (str(value).strip() for value in values)
+    texts = (text_of(value).strip() for value in values)
     return next((text for text in texts if text.lower() not in ABSENT), None)
 
 
 def _distinct(values: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
     """The distinct values as text, and each row's position among them, which is -1 where it is missing."""
+    if values.dtype.kind in "OS" and pd.api.types.infer_dtype(values) not in (
+        "string",
+        "date",
+        "categorical",
+    ):
+        values = values.astype(object).map(
+            text_of, na_action="ignore"
+        )  # Else equal moments of two zones merge.
     codes, uniques = pd.factorize(values)
     texts = pd.Series(uniques, dtype=uniques.dtype).astype("string[pyarrow]").str.strip()
     if uniques.dtype.kind == "f":
@@ -163,10 +202,12 @@ def _distinct(values: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
     return positions[codes], texts[present]
 
 
-def _best_reading(texts: pd.Series, name: str) -> tuple[str | None, Dates]:
+def _best_reading(texts: pd.Series, name: str, first_year: int = FIRST_YEAR) -> tuple[str | None, Dates]:
     """The format that reads furthest down the column, and what it reads."""
     example = texts.iloc[texts.str.match(_STARTS_WITH_EITHER).to_numpy(bool).argmax()]
-    readings = {form: _read(texts, form) for form in _formats_of(example) or _formats_of(texts.iloc[0])}
+    readings = {
+        form: _read(texts, form, first_year) for form in _formats_of(example) or _formats_of(texts.iloc[0])
+    }
     if not readings:
         return None, np.full(len(texts), _NO_DATE)
     complete = {form: dates for form, dates in readings.items() if not np.isnat(dates).any()}
@@ -208,18 +249,18 @@ def _order(date_format: str) -> str | None:
     return pair[0] if pair and "%y" not in date_format[: pair.start()].lower() else None
 
 
-def _read(texts: pd.Series, date_format: str) -> Dates:
+def _read(texts: pd.Series, date_format: str, first_year: int = FIRST_YEAR) -> Dates:
     """Read up to the first value that is no date, which stays NaT.
 
     Values may stray from the format where that is unambiguous: spreadsheets leave out a time of midnight.
     """
-    dates = _read_strictly(texts, date_format)
+    dates = _read_strictly(texts, date_format, first_year)
     while len(unread := np.flatnonzero(np.isnat(dates))):
         text = texts.iloc[unread[0]]
         forms = [form for form in _formats_of(text) if _order(form) in (None, _order(date_format))]
         if not forms:
             break
-        dates[unread] = _read_strictly(texts.iloc[unread], forms[0])
+        dates[unread] = _read_strictly(texts.iloc[unread], forms[0], first_year)
         if np.isnat(dates[unread[0]]):
             # The year 9999 is a common stand-in for "never", and is beyond pandas' nanoseconds.
             if (moment := _read_one(text, forms[0])) is None:
@@ -236,10 +277,11 @@ def _reads_some(texts: pd.Series, date_format: str) -> bool:
     return not np.isnat(_read_strictly(texts, date_format)).all()
 
 
-def _read_strictly(texts: pd.Series, date_format: str) -> Dates:
+def _read_strictly(texts: pd.Series, date_format: str, first_year: int = FIRST_YEAR) -> Dates:
     if date_format != ISO:
         # pandas reads these two words under any format.
-        return _to_datetime(texts.mask(texts.isin(["now", "today"])), date_format)
+        dates = _to_datetime(texts.mask(texts.isin(["now", "today"])), date_format)
+        return _in_century(dates, first_year) if "%y" in date_format else dates
     texts = texts.where(texts.str.match(_STARTS_AS_ISO))
     # Read apart, because pandas 2 lends a value's zone to the zone-less ones after it.
     zoned = texts.str.contains(_ENDS_WITH_ZONE, na=False).to_numpy(bool)
@@ -247,6 +289,12 @@ def _read_strictly(texts: pd.Series, date_format: str) -> Dates:
     if zoned.any():
         dates[zoned] = _to_datetime(texts[zoned], ISO)
     return dates
+
+
+def _in_century(dates: Dates, first_year: int) -> Dates:
+    months = dates.astype("datetime64[M]")
+    n_centuries = np.where(np.isnat(dates), 0, (months.astype(int) // 12 + 1970 - first_year) // 100)
+    return np.asarray(months - (1200 * n_centuries).astype("timedelta64[M]") + (dates - months), _UNIT)
 
 
 def _to_datetime(texts: pd.Series, date_format: str) -> Dates:

@@ -105,6 +105,9 @@ def find_decimal(columns: Iterable[Sequence[str]], usual: str | None) -> str | N
 def _needed_mark(cells: list[str]) -> str | None:
     if not any("." in cell or "," in cell for cell in cells):
         return None
-    marks = [mark for mark in _GRAMMARS if all(read_number(cell, mark) for cell in cells)]
+    numbers = [cell for cell in cells if is_number(cell)]
+    if 2 * len(set(numbers)) <= len(set(cells)):  # Remarks among the numbers have no say.
+        return None
+    marks = [mark for mark in _GRAMMARS if all(read_number(cell, mark) for cell in numbers)]
     has_codes = any(re.match(r"0\d", cell) for cell in cells)  # As 01.10 may be a day and a month.
     return marks[0] if len(marks) == 1 and not has_codes else None

@@ -14,14 +14,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoimb.data.parsing.notation import ABSENT, LEADING_ZERO, LONG_CODE, LONG_DIGITS, NO_VALUE, read_cell
+from autoimb.data.parsing.notation import (
+    ABSENT,
+    LEADING_ZERO,
+    LONG_CODE,
+    LONG_DIGITS,
+    NO_VALUE,
+    read_cell,
+    read_number,
+)
 from autoimb.data.parsing.strings import TEXT, bytes_of, translated
 from autoimb.errors import AutoImbWarning
-from autoimb.utils.arrays import random_rows
 
-#: A column with this share of numbers holds numbers, and its other cells are mistakes.
-MOSTLY = 0.9
-_SAMPLE_CELLS = 500
+#: Numbers are codes if more than this share of the distinct ones look like codes. Fewer are odd cells.
+CODE_SHARE = 0.1
 #: Cells to try before paying for the whole column.
 _FIRST_CELLS = 8
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
@@ -69,7 +75,7 @@ def infer_numbers(cells: pa.Array, name: str, decimal: str | None = ".") -> pa.C
 def infer_batch(cells: pa.Array, decimal: str | None) -> Numbers | None:
     """The first half of `infer_numbers`: the batch's numbers, or None if it rules out the whole column."""
     starts_with_word = len(cells) and not _is_readable(cells[0].as_py(), decimal)
-    if starts_with_word or _has_leading_zero(cells):
+    if starts_with_word or (_has_leading_zero(cells) and are_codes(cells)):
         return None
     try:
         numbers = _parse(cells, decimal)
@@ -78,7 +84,7 @@ def infer_batch(cells: pa.Array, decimal: str | None) -> Numbers | None:
     except BadNumber:
         return None
     is_large = np.abs(numbers.values.to_numpy(zero_copy_only=False), dtype=np.float64) >= LONG_CODE
-    has_long_code = bool(is_large.any()) and _any_match(cells.filter(is_large), LONG_DIGITS)
+    has_long_code = bool(is_large.any()) and are_codes(cells)
     return Numbers(numbers.values, numbers.units, has_long_code)
 
 
@@ -96,17 +102,24 @@ def join_batches(batches: Sequence[Numbers], name: str) -> pa.ChunkedArray | Non
     return pa.chunked_array(chunks)
 
 
-def find_stray(cells: pa.Array | pa.ChunkedArray, decimal: str | None = ".") -> BadNumber | None:
-    """The cell that spoils a column of mostly numbers: a word, or else a number with the other mark."""
-    sample = cells.take(np.arange(len(cells))[random_rows(len(cells), _SAMPLE_CELLS)])
-    present = [text for text in sample.to_pylist() if read_cell(text, ".") != NO_VALUE]
-    if not present or sum(_is_readable(text, None) for text in present) < MOSTLY * len(present):
-        return None
-    if any(_any_match(some, f"{LEADING_ZERO}|{LONG_DIGITS}") for some in (sample, cells)):
-        return None
-    strays = [text for text in cells.unique().to_pylist() if not _is_readable(text, decimal)]
-    words = [text for text in strays if not _is_readable(text, None)]
-    return _refusal((words or strays)[0]) if strays else None
+def are_codes(cells: pa.Array) -> bool:
+    """Whether many have a leading zero or more digits than a float holds, or all are padded to one width."""
+    distinct = cells.drop_null().unique()
+    n_codes = pc.sum(pc.match_substring_regex(distinct, f"{LEADING_ZERO}|{LONG_DIGITS}"), min_count=0).as_py()
+    widths = pc.utf8_length(distinct.filter(pc.utf8_is_digit(distinct)))
+    is_padded = len(widths) > (1 - CODE_SHARE) * len(distinct) and len(widths.unique()) == 1
+    return bool(n_codes > (0 if is_padded else CODE_SHARE * len(distinct)))
+
+
+def with_decimal_points(cells: pa.Array, decimal: str | None) -> pa.Array:
+    """Text in which the numbers are written with a decimal point, and the other cells are as they were."""
+    if decimal != ",":
+        return cells
+    shapes = translated(cells, _MASK_DIGITS).dictionary_encode()
+    is_number = pa.array(
+        [bool(read_number(shape, ",")) for shape in shapes.dictionary.to_pylist()], pa.bool_()
+    )
+    return pc.if_else(is_number.take(shapes.indices), translated(cells, _SWAP_MARKS), cells)
 
 
 def to_floats(numbers: pa.Array) -> pa.Array:
@@ -138,7 +151,8 @@ def _parse_with_either_mark(cells: pa.Array) -> Numbers:
         except BadNumber as refusal:
             refusals.append(refusal)
     if not readings:
-        raise find_stray(cells, None) or refusals[0]
+        words = (text for text in cells.to_pylist() if not _is_readable(text, None))
+        raise _refusal(next(words, refusals[0].text))
     differs = pc.not_equal(to_floats(readings[0].values), to_floats(readings[-1].values))
     if pc.any(differs).as_py():
         raise AmbiguousNumber(
@@ -196,18 +210,14 @@ def _cast(cells: pa.Array) -> pa.Array | None:
 
 
 def _has_leading_zero(cells: pa.Array) -> bool:
+    """A quick look at the bytes, which spares most columns the patterns of `are_codes`."""
     data, edges = bytes_of(cells)
     if len(data) < 2:
         return False
-    # The pattern is slow, so it runs only on the cells that start with a zero and a digit.
     starts = edges[:-1]
     first, second = data.take(starts, mode="clip"), data[1:].take(starts, mode="clip")
     is_candidate = (first == ord("0")) & (second >= ord("0")) & (edges[1:] > starts + 1)
-    return bool(is_candidate.any()) and _any_match(cells.filter(is_candidate), LEADING_ZERO)
-
-
-def _any_match(cells: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+    return bool(is_candidate.any())
 
 
 def _is_readable(text: str | None, decimal: str | None) -> bool:

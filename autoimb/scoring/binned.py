@@ -1,0 +1,50 @@
+"""A predictor that was trained on the bins of the features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from autoimb.scoring import kernels
+from autoimb.scoring.blocks import Block, empty_block, kernel_array
+from autoimb.scoring.predictors import Predictor
+from autoimb.scoring.trees import ObliviousTrees, Trees
+from autoimb.utils.arrays import Array
+
+
+def to_bins(block: Block, edges: Array) -> Block:
+    """How many of its feature's edges each value is above."""
+    bins = empty_block(len(block), block.shape[1], np.float32)
+    kernels.find_bins(block, kernel_array(edges, np.float32), bins)
+    return bins
+
+
+@dataclass(frozen=True)
+class Binned(Predictor):
+    #: Shape (features, 2**k - 1): rising, and padded with infinity.
+    edges: Array
+    predictor: Predictor
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "are_logits", self.predictor.are_logits)
+
+    def scores(self, block: Block) -> Array:
+        return self.predictor.scores(to_bins(block, self.edges))
+
+    def simplified(self) -> Predictor:
+        """Flat trees need no bins: a split of bin k from bin k + 1 is a split at edge k."""
+        trees = self.predictor
+        if not isinstance(trees, Trees | ObliviousTrees):
+            return self
+        below = np.floor(trees.threshold).clip(0, self.edges.shape[1] - 1).astype(np.intp)
+        # Leaves and the padding of short oblivious trees keep what they hold.
+        is_split = trees.is_split if isinstance(trees, Trees) else np.isfinite(trees.threshold)
+        return replace(trees, threshold=np.where(is_split, self.edges[trees.feature, below], trees.threshold))
+
+    @property
+    def children(self) -> Sequence[Predictor]:
+        return (self.predictor,)
+
+    @property
+    def cost(self) -> float:
+        return self.predictor.cost
