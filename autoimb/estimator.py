@@ -75,6 +75,8 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Pins the rows of a smaller class after resampling, over the rows of the largest.
     class_weight : "none", "balanced", float or dict, optional
         Pins the class weights. A float is a power from 0 (none) to 1 (balanced).
+    derive : bool, default=True
+        Look for ratios, differences and crosses of the columns. If False, they are used as given.
     blend : bool, default=True
         If False, the single winning recipe ships.
     calibration : {"auto", "sigmoid", "isotonic"}, default="auto"
@@ -132,6 +134,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         resamplers: str | Resampler | Iterable[str | Resampler] | None = None,
         ratio: float | None = None,
         class_weight: str | float | Mapping[Any, float] | None = None,
+        derive: bool = True,
         blend: bool = True,
         calibration: str = "auto",
         storage: StrPath | None = None,
@@ -153,6 +156,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.resamplers = resamplers
         self.ratio = ratio
         self.class_weight = class_weight
+        self.derive = derive
         self.blend = blend
         self.calibration = calibration
         self.storage = storage
@@ -199,6 +203,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             store = search(problem, budget)
             in_time = refit_test(problem, budget)
             selection = select(store.trials, problem.cv.targets, options.metric, options.blend, in_time)
+            problem = problem.for_recipes([trial.recipe for trial in selection.blend.trials])
             refitted = refit(selection, problem, budget)
             calibrator, oof, nested_oof = calibrate(refitted, problem)
             model = Model(
@@ -213,7 +218,9 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 self.n_jobs,
             )
         self._keep(
-            model, store, FitRecord(options, table, splits, store.trials, refitted.selection.blend, oof)
+            model,
+            store,
+            FitRecord(options, problem.table, splits, store.trials, refitted.selection.blend, oof),
         )
         return self
 
@@ -481,8 +488,8 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         imblearn.pipeline.Pipeline
             An unfitted encoder, sampler and classifier, without calibration or threshold.
         """
-        schema, options = self._fitted.schema, self.record_.options
-        return unfitted_pipeline(ranked(self.record_.trials, options.metric)[0].recipe, schema, options.seed)
+        encoder, options = self._fitted.model.encoder, self.record_.options
+        return unfitted_pipeline(ranked(self.record_.trials, options.metric)[0].recipe, encoder, options.seed)
 
     @property
     def _scorer(self) -> MetricLike | None:

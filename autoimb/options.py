@@ -43,6 +43,7 @@ class Options:
     resamplers: Sequence[Resampler] | None
     ratio: float | None
     class_weight: Any
+    derive: bool
     blend: bool
     calibration: str
     storage: StrPath | None
@@ -120,7 +121,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
         "'none', 'balanced', a power from 0 to 1, or a dict of weights above 0",
         _is_class_weight,
     ),
-    "blend": ("True or False", lambda value: isinstance(value, bool | np.bool_)),
+    **dict.fromkeys(("derive", "blend"), ("True or False", lambda value: isinstance(value, bool | np.bool_))),
     "calibration": (f"one of {', '.join(METHODS)}", lambda value: _is_text(value) and value in METHODS),
     "storage": (
         "a file's path",
@@ -133,7 +134,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     ),
     "verbose": ("0 or 1", lambda value: isinstance(value, bool) or _is_whole(value, 0)),
 }
-_NEVER_NONE = ("blend", "calibration", "verbose")
+_NEVER_NONE = ("derive", "blend", "calibration", "verbose")
 
 
 def read_options(params: Mapping[str, Any]) -> Options:
@@ -167,6 +168,7 @@ def read_options(params: Mapping[str, Any]) -> Options:
         resamplers=_parts(params["resamplers"], RESAMPLERS, Resampler),
         ratio=_optional(float, params["ratio"]),
         class_weight=_POWERS[class_weight.lower()] if isinstance(class_weight, str) else class_weight,
+        derive=bool(params["derive"]),
         blend=bool(params["blend"]),
         calibration=params["calibration"],
         storage=params["storage"],

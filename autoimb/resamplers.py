@@ -296,7 +296,7 @@ RESAMPLERS: dict[str, Resampler] = {
         _removes("none", [], effect="no ratio", seconds=lambda shape: 0.0, rank=None),
         _BuiltIn("random_over", [_random_over], seconds=_copying),
         _removes("random_under", [_random_under], seconds=_copying),
-        _adds("smote", [_smote], rank=120),
+        _adds("smote", [_smote]),
         _adds("borderline_smote", [_borderline]),
         _adds("adasyn", [partial(_synthetic, over_sampling.ADASYN, "n_neighbors")]),
         _adds("smote_under", [_smote_halfway, _random_under]),

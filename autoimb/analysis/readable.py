@@ -43,7 +43,7 @@ def _coefficients_heading(model: Model) -> str:
 
 def _coefficients(model: Model, weights: Array) -> list[str]:
     """`weights` has a column for each class, or for the second alone of two."""
-    labels, numbers = model.labels, model.encoder.numbers
+    labels = model.labels
     weights = model.ensemble.calibrators[0].slope * model.calibrator.slope * weights
     if len(labels) == 2:
         effects = weights if labels.rare else -weights
@@ -53,15 +53,21 @@ def _coefficients(model: Model, weights: Array) -> list[str]:
         prefixes = [f"{name!r}: " for name in labels.names]
     # A number's effect is given for a step between two round values, as its encoding may be curved.
     names = [feature.name for feature in model.encoder.features()]
-    ends = _step_ends(numbers)
-    n_numbers = ends.shape[1]
-    for at, (start, end) in enumerate(ends.T):
-        names[at] += f" from {start:.15g} to {end:.15g}"
-    effects[:n_numbers] *= np.diff(numbers.encode(ends)[:n_numbers], axis=1)
+    for first, numbers in _number_encoders(model.encoder):
+        ends = _step_ends(numbers)
+        n_numbers = ends.shape[1]
+        for at, (start, end) in enumerate(ends.T, first):
+            names[at] += f" from {start:.15g} to {end:.15g}"
+        effects[first : first + n_numbers] *= np.diff(numbers.encode(ends)[:n_numbers], axis=1)
     order = np.unravel_index(np.argsort(-np.abs(effects), axis=None, kind="stable"), effects.shape)
     return [
         f"{effects[at, code]:+6.2f}  {prefixes[code]}{names[at]}" for at, code in zip(*order, strict=True)
     ]
+
+
+def _number_encoders(encoder: Encoder) -> list[tuple[int, NumberEncoder]]:
+    """Of the given numbers and of the derived ones, each with the position of its first feature."""
+    return [(0, encoder.numbers), *([(encoder.n_given, encoder.derived.numbers)] if encoder.derived else [])]
 
 
 def _encoded_medians(numbers: NumberEncoder) -> Array:
@@ -113,20 +119,22 @@ def _leaves(tree: Trees, node: int, bounds: Bounds) -> Iterator[tuple[int, Bound
 
 def _conditions(encoder: Encoder, bounds: Bounds) -> str:
     """One condition for each of the user's columns, however many splits tested it, in the path's order."""
-    numbers, features = encoder.numbers, encoder.features()
-    n_numbers = len(numbers.fill)
-    indicators = {int(at): n_numbers + index for index, at in enumerate(numbers.had_missing)}
-    by_feature = {}
-    for at in range(n_numbers):
-        if tested := [feature for feature in (at, indicators.get(at)) if feature in bounds]:
-            by_feature[tested[0]] = _of_number(numbers, features[at].name, at, indicators.get(at), bounds)
+    features, by_feature = encoder.features(), {}
+    for first, numbers in _number_encoders(encoder):
+        own, n_numbers = {at - first: ends for at, ends in bounds.items()}, len(numbers.fill)
+        indicators = {int(at): n_numbers + index for index, at in enumerate(numbers.had_missing)}
+        for at in range(n_numbers):
+            if tested := [feature for feature in (at, indicators.get(at)) if feature in own]:
+                name = features[first + at].name
+                by_feature[first + tested[0]] = _of_number(numbers, name, at, indicators.get(at), own)
     columns = encoder.schema.by_kind["category"]
     for column, category, span in zip(columns, encoder.categories, encoder.category_spans, strict=True):
         if tests := {at - span.start: bounds[at] for at in bounds if span.start <= at < span.stop}:
             first = span.start + next(iter(tests))
             by_feature[first] = _of_category(column.name, column.level_names, category, tests)
+    first_term = encoder.spans[len(encoder.categories)].stop
     for at in bounds:
-        if any(span.start <= at < span.stop for span in encoder.term_spans):
+        if at >= first_term and at not in by_feature:  # A term, a text's score or a cross.
             by_feature[at] = _between(features[at].name, *np.round(bounds[at], 4))
     return " and ".join(by_feature[at] for at in bounds if at in by_feature) or "anything"
 

@@ -10,7 +10,7 @@ from autoimb.model.model import Model
 from autoimb.utils.text import MAX_CLASSES_SHOWN, confusion_lines, figure, labelled_lines, printable
 
 MAX_READABLE_LINES = 16
-MAX_NAMES = 50
+MAX_NAMES, MAX_DERIVED = 50, 12
 
 
 def summarise(model: Model) -> str:
@@ -48,6 +48,8 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     shares = ", ".join(f"{member.name} {member.weight:.0%}" for member in card.members)
     members = f"a blend of {shares}" if len(card.members) > 1 else card.members[0].name
     yield "Model", f"{members}; {model.calibrator.method} calibration"
+    if derived := model.encoder.derived_names:
+        yield "Derived", listing(derived, MAX_DERIVED)
     metric = f"{point.metric} per row" if point.metric.is_cost else point.metric.name
     yield "Estimate", f"{metric} {point.estimate}"
     yield "Baseline", ", ".join(f"{name} {figure(value)}" for name, value in point.baselines.items())

@@ -86,6 +86,11 @@ class Schema:
     def number_names(self) -> list[str]:
         return [f"{name} ({part})" if part else name for name, part in self.number_sources]
 
+    @cached_property
+    def level_counts(self) -> list[int]:
+        """For each of `Values.codes`."""
+        return [len(column.level_spellings) for column in self.by_kind["category"]]
+
     @property
     def sparse_names(self) -> list[str]:
         """A name for each of `Values.sparse`."""

@@ -67,6 +67,8 @@ class Table:
     gap: float = 0.0
     #: Whether any two of the user's rows were equal.
     had_repeats: bool = False
+    #: The work that each encoder may spend on finding derived columns.
+    screening_seconds: float = 0.0
     target: str | None = None
     #: The reason for each column that is no feature.
     left_out: Mapping[str, str] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from autoimb.utils.arrays import Array, Matrix, Split, divide
 FEW_LEVELS = 16
 ONE_HOT_SHARE = 0.04
 #: The target encoding's smoothing, in rows of the class. All three were tuned on the benchmark's tables.
-PRIOR_ROWS = 3.0
+PRIOR_ROWS = 1.0
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class CategoryEncoder:
         # Under time, the earliest rows have no past, and count as rows of unseen levels.
         held_out = np.zeros((len(codes), len(targets)))
         for train, valid in splits:
-            held_out[valid] = _target_encoding(codes[train], targets.take(train), len(self.table))[
+            held_out[valid] = target_encoding(codes[train], targets.take(train), len(self.table))[
                 codes[valid]
             ]
         shrinkage = np.clip(targets.slopes(held_out), 0, 1)
@@ -100,7 +100,7 @@ def fit_category(codes: Array, n_levels: int, targets: Targets) -> CategoryEncod
     levels = seen[counts[seen] >= ONE_HOT_SHARE * len(codes)]
     # Levels seen once and never get the same frequency, since a new row is not counted in its own level.
     frequency = np.log(np.maximum(np.append(counts[:-1], 0), 2) / 2) / np.log(len(codes) + 1)
-    table = np.column_stack([_indicators(levels, size), frequency, _target_encoding(codes, targets, size)])
+    table = np.column_stack([_indicators(levels, size), frequency, target_encoding(codes, targets, size)])
     return CategoryEncoder(table.astype(np.float32), levels)
 
 
@@ -108,7 +108,7 @@ def _indicators(levels: Array, size: int) -> Matrix:
     return np.asarray(np.arange(size)[:, None] == levels, dtype=np.float32)
 
 
-def _target_encoding(codes: Array, targets: Targets, size: int) -> Array:
+def target_encoding(codes: Array, targets: Targets, size: int) -> Array:
     """For each level and class, log((rows found + prior) / (rows expected + prior)); 0 for unseen levels.
 
     This is smoothed target encoding (Micci-Barreca 2001) on a log scale, which suits a rare class.

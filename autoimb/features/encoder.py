@@ -10,6 +10,7 @@ import numpy as np
 from autoimb.data.schema import Schema
 from autoimb.data.values import Values
 from autoimb.features.categories import CategoryEncoder, LevelLookup, fit_category
+from autoimb.features.derived import DerivedEncoder
 from autoimb.features.numbers import NumberEncoder, fit_numbers
 from autoimb.features.targets import Targets
 from autoimb.features.terms import TermEncoder, fit_terms
@@ -28,12 +29,13 @@ class Feature:
 
 @dataclass(frozen=True)
 class Encoder:
-    """The matrix holds the numbers' features, then each category's, then each text column's."""
+    """The matrix holds the features of the numbers, the categories, the texts and the derived columns."""
 
     schema: Schema
     numbers: NumberEncoder
     categories: Sequence[CategoryEncoder]
     terms: Sequence[TermEncoder]
+    derived: DerivedEncoder | None = None
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -52,8 +54,13 @@ class Encoder:
         return self.spans[1 + len(self.categories) :]
 
     @property
-    def n_features(self) -> int:
+    def n_given(self) -> int:
+        """The features that are not derived."""
         return int(self.spans[-1].stop)
+
+    @cached_property
+    def n_features(self) -> int:
+        return self.n_given + (self.derived.n_features if self.derived else 0)
 
     @property
     def discrete_spans(self) -> list[slice]:
@@ -70,6 +77,8 @@ class Encoder:
         if self.terms:
             for encoder, span, terms in zip(self.terms, self.term_spans, values.sparse, strict=True):
                 block[span] = encoder.encode(terms)
+        if self.derived:
+            self.derived.encode(values, block[self.n_given :])
         return block
 
     def transform(self, values: Values) -> Matrix:
@@ -83,6 +92,11 @@ class Encoder:
     def _levels(self) -> LevelLookup:
         return LevelLookup(self.categories)
 
+    @property
+    def derived_names(self) -> list[str]:
+        """In the user's words, such as "amount / mean_amount" or "country with channel"."""
+        return [name for _, name in self.derived.columns(self.schema)] if self.derived else []
+
     def features(self) -> list[Feature]:
         """The matrix's columns, in order."""
         sources, names = self.schema.number_inputs, self.schema.number_names
@@ -93,6 +107,13 @@ class Encoder:
             features += [Feature((column.name,), f"{column.name} {meaning}") for meaning in meanings]
         for name, terms in zip(self.schema.sparse_names, self.terms, strict=True):
             features += [Feature((name,), f"{name} {meaning}") for meaning in terms.meanings()]
+        if self.derived:
+            columns = self.derived.columns(self.schema)
+            n_pairs = len(self.derived.pairs)
+            features += [Feature(*column) for column in columns[:n_pairs]]
+            for (both, name), cross in zip(columns[n_pairs:], self.derived.crosses, strict=True):
+                meanings = ["frequency", *["target encoding"] * (cross.table.shape[1] - 1)]
+                features += [Feature(both, f"{name} ({meaning})") for meaning in meanings]
         return features
 
 
@@ -104,8 +125,9 @@ def fit_encoder(
     Features learnt from labels are cross-fitted over the splits, so that no row sees its own label.
     """
     targets = Targets.of(y, weight)
-    sizes = [len(column.level_names) for column in schema.by_kind["category"]]
-    categories = [fit_category(codes, size, targets) for codes, size in zip(values.codes, sizes, strict=True)]
+    categories = [
+        fit_category(*each, targets) for each in zip(values.codes, schema.level_counts, strict=True)
+    ]
     terms = [fit_terms(block, targets) for block in values.sparse]
     encoder = Encoder(schema, fit_numbers(values.numbers, weight, is_minority(y)), categories, terms)
     matrix = encoder.transform(values)

@@ -46,6 +46,8 @@ class TrainingSet:
     #: n_train / n_total. Scale regularisation by this, so that fold models and the refit shrink equally and
     #: one calibrator suits both.
     fraction: float = 1.0
+    #: How many of the last features are derived.
+    n_derived: int = 0
     seed: int = 0
     #: Learners ask this between steps. Once it is true, they yield what they have.
     should_stop: Callable[[], bool] = never
@@ -63,3 +65,7 @@ class TrainingSet:
 
     def take(self, rows: Array) -> "TrainingSet":
         return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])
+
+    def without_derived(self) -> "TrainingSet":
+        n_given = self.X.shape[1] - self.n_derived
+        return replace(self, X=np.ascontiguousarray(self.X[:, :n_given]), n_derived=0)

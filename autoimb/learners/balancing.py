@@ -204,7 +204,13 @@ LEARNERS = [
         stages=TREES,
         seconds=lambda shape: 0.06 + 1e-7 * shape.cells + 5e-6 * shape.smallest * shape.columns,
         balances=True,
-        presets=[Preset(rank=210, settings={"colsample": 0.3, "min_samples_leaf": 1, "majority": 3.0})],
+        presets=[
+            Preset(
+                rank=210,
+                rank_if_few_rare=105,
+                settings={"colsample": 0.3, "min_samples_leaf": 1, "majority": 3.0},
+            )
+        ],
     ),
     BuiltIn(
         "easy_ensemble",

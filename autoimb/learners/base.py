@@ -20,12 +20,15 @@ Fit = Callable[..., Iterator[Predictor]]
 class Preset:
     """A learner's entry in the portfolio: settings that do well on most tables, tried before any search."""
 
-    #: Its place among all learners' presets. Those up to 200 are in order of gain per second on the
+    #: Its place among all learners' presets. Those below 200 are in order of gain per second on the
     #: benchmark's tables; the rest give every other method a try. None leaves it out.
     rank: int | None
-    #: Its place where rare rows are many, if that differs.
+    #: Its place where rare rows are many, and where they are very few, if that differs.
     rank_if_many_rare: int | None = None
+    rank_if_few_rare: int | None = None
     settings: Settings = field(default_factory=dict)
+    derived: bool = True
+    resampler: str = "none"
     class_weight: float = 0.0
     #: Its weight in a blend that serves well on most tables. With few rare rows, selection leans to that one.
     prior: float = 0.0
@@ -68,6 +71,11 @@ class Learner:
     presets: Sequence[Preset] = field(default=(), repr=False)
     #: Whether a search tries it without being asked to.
     is_default: bool = field(default=True, repr=False)
+
+    @property
+    def first_preset(self) -> Preset:
+        """What it starts with where the user names it."""
+        return self.presets[0] if self.presets else Preset(rank=None)
 
     def check(self) -> None:
         """Raise `InputError` if it could only fail."""

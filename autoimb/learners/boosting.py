@@ -20,7 +20,7 @@ from autoimb.scoring.blocks import Block, to_block
 from autoimb.scoring.boosters import catboost_trees, lightgbm_nodes, xgboost_bias, xgboost_nodes
 from autoimb.scoring.predictors import Predictor, SklearnPredictor
 from autoimb.scoring.trees import Nodes, Trees, oblivious_cost
-from autoimb.utils.arrays import Array, Matrix, random_rows
+from autoimb.utils.arrays import Array, Matrix
 
 ROUNDS = (25, 45, 75, 120, 190, 300, 480, 750)
 #: Each library is allowed more bins than it is given, so that it merges none.
@@ -102,18 +102,17 @@ def _fit_lightgbm(
         "min_data_in_bin": 1,
         "feature_pre_filter": False,
         "enable_bundle": False,
-        "force_row_wise": True,
+        "is_enable_sparse": False,
+        "force_col_wise": True,
         "metric": "none",
         "num_threads": 1,
         "seed": data.seed,
         "verbose": -1,
         **_scaled_penalties(data, settings),
     }
-    # LightGBM finds its own bins in a sample, which could miss one of ours. The real rows tell it which
-    # features are sparse.
+    # LightGBM would find its own bins in a sample of the rows, which could miss one of ours.
     every_bin = np.minimum(np.arange(BINS, dtype=np.float32)[:, None], data.X.max(axis=0))
-    sample = np.vstack([every_bin, data.X[random_rows(len(data.y), 10 * BINS)]])
-    reference = lightgbm.Dataset(sample, params=params)
+    reference = lightgbm.Dataset(every_bin, params=params)
     rows = lightgbm.Dataset(data.X, data.y, reference=reference, weight=data.weight, params=params)
     booster = lightgbm.Booster(params, rows)
     reader = _TreeReader(
@@ -238,6 +237,7 @@ _LIGHTGBM = {
     "subsample": 0.9,
     "extra_trees": True,
 }
+_OBLIQUE_LIGHTGBM = dict(_LIGHTGBM, projections=24, colsample=0.5, num_leaves=16)
 _XGBOOST = {
     "projections": 0,
     "learning_rate": 0.08,
@@ -272,10 +272,11 @@ LEARNERS = [
         stages=ROUNDS,
         seconds=lambda shape: 0.004 * shape.outputs + 4e-8 * shape.cells * shape.outputs,
         presets=[
+            Preset(rank=10, prior=0.25, settings=_OBLIQUE_LIGHTGBM),
+            Preset(rank=110, rank_if_few_rare=45, class_weight=0.5, settings=_OBLIQUE_LIGHTGBM),
             Preset(
-                rank=10, prior=0.25, settings=dict(_LIGHTGBM, projections=24, colsample=0.5, num_leaves=16)
+                rank=120, rank_if_many_rare=205, rank_if_few_rare=65, resampler="smote", settings=_LIGHTGBM
             ),
-            Preset(rank=110, settings=_LIGHTGBM),
             Preset(
                 rank=None,
                 rank_if_many_rare=16,
@@ -308,9 +309,9 @@ LEARNERS = [
             Preset(
                 rank=30, prior=0.15, settings=dict(_XGBOOST, projections=24, colsample=0.25, subsample=0.7)
             ),
-            Preset(rank=60, rank_if_many_rare=13, settings=_XGBOOST, tries_resamplers=True),
+            Preset(rank=80, rank_if_many_rare=35, settings=_XGBOOST, derived=False, tries_resamplers=True),
             Preset(
-                rank=130,
+                rank=205,
                 class_weight=0.5,
                 settings=dict(_XGBOOST, projections=48, colsample=0.3, max_depth=3),
             ),
@@ -328,7 +329,7 @@ LEARNERS = [
                 ),
             ),
             Preset(
-                rank=None, rank_if_many_rare=5, settings=dict(_XGBOOST, max_depth=8, min_child_weight=1.0)
+                rank=None, rank_if_many_rare=5, settings=dict(_XGBOOST, max_depth=6, min_child_weight=1.0)
             ),
         ],
     ),
@@ -345,9 +346,9 @@ LEARNERS = [
         stages=(75, 150, 300, 600),
         seconds=lambda shape: 0.04 * shape.outputs + 2e-7 * shape.cells * shape.outputs,
         presets=[
-            Preset(rank=90, prior=0.1, settings=_CATBOOST),
+            Preset(rank=60, rank_if_many_rare=25, prior=0.1, settings=_CATBOOST),
             Preset(
-                rank=150,
+                rank=130,
                 prior=0.15,
                 settings=dict(_CATBOOST, projections=24, learning_rate=0.06, colsample=0.25, depth=6),
             ),

@@ -16,6 +16,7 @@ from autoimb.scoring.trees import Trees
 from autoimb.utils.arrays import Array
 
 TREES = (32, 64, 128)
+BINS = 256
 #: Trees grown between two looks at the clock, on a table of `STEP_CELLS` cells.
 STEP, STEP_CELLS = 32, 100_000
 #: How far a leaf is pulled to the class shares, so that no probability is 0 and log-odds stay useful.
@@ -64,6 +65,14 @@ def fit_forest(
         yield flatten(trees, data.shares)
 
 
+def fit_extra_trees(
+    data: TrainingSet, stages: Sequence[int], ranks: bool = False, **settings: Any
+) -> Iterator[Predictor]:
+    """Random cuts by magnitude soon set outliers apart. By rank, they resolve the crowded ranges."""
+    fit = partial(fit_forest, ExtraTreesClassifier)
+    return (binned(fit, BINS) if ranks else fit)(data, stages, **settings)
+
+
 def fit_tree(
     data: TrainingSet, _: Sequence[None], max_leaf_nodes: int = 8, min_samples_leaf: int = 5
 ) -> Iterator[Predictor]:
@@ -77,6 +86,7 @@ def fit_tree(
 
 
 FOREST_SPACE = {"colsample": (0.1, 0.9), "min_samples_leaf": (1, 30, "log")}
+_EXTRA_TREES = {"projections": 0, "colsample": 0.3, "min_samples_leaf": 1, "ranks": False}
 
 LEARNERS = [
     BuiltIn(
@@ -93,19 +103,23 @@ LEARNERS = [
         staged="trees",
         stages=TREES,
         seconds=lambda shape: 0.02 + 1.5e-6 * shape.rows * min(shape.columns, MAX_COLUMNS),
-        presets=[Preset(rank=140, settings={"projections": 0, "colsample": 0.2, "min_samples_leaf": 3})],
+        presets=[Preset(rank=200, settings={"projections": 0, "colsample": 0.2, "min_samples_leaf": 3})],
     ),
     BuiltIn(
         "extra_trees",
-        oblique(binned(partial(fit_forest, ExtraTreesClassifier), 256)),
-        PROJECTIONS | FOREST_SPACE,
+        oblique(fit_extra_trees),
+        {**PROJECTIONS, **FOREST_SPACE, "ranks": [False, True]},
         staged="trees",
-        stages=TREES,
+        stages=(*TREES, 256),
         seconds=lambda shape: 0.015 + 6e-7 * shape.rows * min(shape.columns, MAX_COLUMNS),
         presets=[
-            Preset(rank=40, prior=0.15, settings={"projections": 0, "colsample": 0.3, "min_samples_leaf": 1}),
+            Preset(rank=150, rank_if_many_rare=70, settings=dict(_EXTRA_TREES, ranks=True)),
+            Preset(rank=40, rank_if_many_rare=210, prior=0.15, settings=_EXTRA_TREES),
             Preset(
-                rank=70, prior=0.15, settings={"projections": 24, "colsample": 0.2, "min_samples_leaf": 2}
+                rank=90,
+                rank_if_many_rare=210,
+                prior=0.15,
+                settings=dict(_EXTRA_TREES, projections=24, colsample=0.2, min_samples_leaf=2),
             ),
         ],
     ),

@@ -14,7 +14,7 @@ from autoimb.learners.base import BuiltIn, Preset
 from autoimb.learners.projections import relevance
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis, with_basis
 from autoimb.scoring.predictors import Predictor
-from autoimb.utils.arrays import Array, Matrix, random_rows
+from autoimb.utils.arrays import Array, Matrix, divide, random_rows
 
 #: Rows enough to place knots and centres.
 SAMPLE_ROWS = 3_000
@@ -22,6 +22,8 @@ SAMPLE_ROWS = 3_000
 MAX_RAMPS = 600
 #: A kernel's centre is the mean of this many distinct rows, so that it is no training row.
 CLUSTER_ROWS = 3
+#: The inverse penalty of the fits that a kernel learns its metric from.
+REFINING_C = 3.0
 #: Multiplications that a solver may do between two looks at the clock.
 WORK_PER_LOOK = 2e8
 MAX_ITERATIONS = 100
@@ -105,11 +107,9 @@ def fit_spline(data: TrainingSet, stages: Sequence[float], knots: int = 6) -> It
         yield Network(basis, [coef], [intercept])
 
 
-def _rbf_basis(data: TrainingSet, n_centres: int, gamma: float, focus: float) -> RBFBasis:
-    """Each feature is stretched by its relevance to the power `focus`, to a total variance of `gamma`."""
-    rng = np.random.default_rng(data.seed)
-    sample = _balanced_sample(data)
-    stretch = (relevance(data) + 0.02) ** focus
+def _rbf_basis(sample: Matrix, stretch: Array, n_centres: int, gamma: float, seed: int) -> RBFBasis:
+    """The features are stretched in these proportions, to a total variance of `gamma`."""
+    rng = np.random.default_rng(seed)
     stretch = (stretch * np.sqrt(gamma / (sample.var(axis=0) @ stretch**2 + 1e-9))).astype(np.float32)
     distinct = np.unique(sample @ rng.random(len(stretch)), return_index=True)[1]
     sample = sample[distinct] * stretch
@@ -119,12 +119,9 @@ def _rbf_basis(data: TrainingSet, n_centres: int, gamma: float, focus: float) ->
     return RBFBasis(stretch, np.ascontiguousarray(sample[nearest].mean(axis=1).T))
 
 
-def fit_kernel(
-    data: TrainingSet, stages: Sequence[float], centres: int = 150, gamma: float = 1.0, focus: float = 0.5
-) -> Iterator[Predictor]:
-    """Kernel logistic regression by the Nystroem method (Williams and Seeger 2001), plus a linear part."""
-    basis = _rbf_basis(data, centres, gamma, focus)
-    data = _within_memory(data, centres)
+def _kernel_path(
+    data: TrainingSet, basis: RBFBasis, gamma: float, inverse_penalties: Sequence[float]
+) -> Iterator[Network]:
     n_features = data.X.shape[1]
 
     def similarities(X: Matrix) -> Matrix:
@@ -136,9 +133,44 @@ def fit_kernel(
     whiten = (vectors[:, is_kept] / np.sqrt(eigenvalues[is_kept])).astype(np.float32)
     linear_scale = basis.stretch / np.float32(4 * np.sqrt(gamma))
     features = np.hstack([data.X * linear_scale, similarities(data.X) @ whiten])
-    for coef, intercept in _logistic_path(data, features, stages):
+    for coef, intercept in _logistic_path(data, features, inverse_penalties):
         weights = np.vstack([coef[:n_features] * linear_scale[:, None], whiten @ coef[n_features:]])
         yield Network(basis, [weights], [intercept])
+
+
+def _squared_gradients(sample: Matrix, basis: RBFBasis, weights: Array) -> Array:
+    """How much a kernel model's logits change with each feature, as a mean over these rows."""
+    n_features = sample.shape[1]
+    similarities, total = with_basis(sample, basis)[:, n_features:], np.zeros(n_features)
+    for linear, of_centres in zip(weights[:n_features].T, weights[n_features:].T, strict=True):
+        pull = similarities * of_centres
+        towards_centres = pull @ basis.centres.T - pull.sum(axis=1, keepdims=True) * sample * basis.stretch
+        total += ((towards_centres * basis.stretch + linear) ** 2).mean(axis=0)
+    return total
+
+
+def fit_kernel(
+    data: TrainingSet,
+    stages: Sequence[float],
+    centres: int = 150,
+    gamma: float = 1.0,
+    focus: float = 0.5,
+    refinements: int = 0,
+) -> Iterator[Predictor]:
+    """Kernel logistic regression by the Nystroem method (Williams and Seeger 2001), plus a linear part.
+
+    Each feature is stretched by its relevance to the power `focus`. A refinement takes that relevance from
+    the model's own gradients, as a recursive feature machine does (Radhakrishnan et al. 2024).
+    """
+    sample = _balanced_sample(data)
+    basis = _rbf_basis(sample, (relevance(data) + 0.02) ** focus, centres, gamma, data.seed)
+    data = _within_memory(data, centres)
+    for _ in range(0 if data.should_stop() else refinements):
+        (weights,) = next(_kernel_path(data, basis, gamma, [REFINING_C])).weights
+        gradients = _squared_gradients(sample, basis, weights)
+        stretch = (divide(gradients, gradients.mean()) + 0.01) ** (focus / 2)
+        basis = _rbf_basis(sample, stretch, centres, gamma, data.seed)
+    yield from _kernel_path(data, basis, gamma, stages)
 
 
 def fit_mlp(
@@ -180,6 +212,9 @@ def fit_mlp(
         yield Network(basis, weights, [biases[0] - mean @ weights[0], *biases[1:]])
 
 
+_KERNEL = {"centres": 150, "gamma": 1.0, "focus": 0.5, "refinements": 0}
+_MLP = {"width": 64, "layers": 1, "alpha": 0.3, "learning_rate": 0.005, "knots": 4}
+
 LEARNERS = [
     BuiltIn(
         "linear",
@@ -201,14 +236,14 @@ LEARNERS = [
     BuiltIn(
         "kernel",
         fit_kernel,
-        {"centres": (60, 500, "log"), "gamma": (0.2, 8.0, "log"), "focus": (0.0, 1.5)},
+        {"centres": (60, 500, "log"), "gamma": (0.2, 8.0, "log"), "focus": (0.0, 1.5), "refinements": (0, 2)},
         staged="C",
         stages=(0.3, 1.5, 7.0, 30.0, 150.0),
         seconds=lambda shape: 0.01 + 1e-8 * shape.rows * (shape.columns + 200) * shape.outputs,
         presets=[
-            Preset(rank=20, prior=0.1, settings={"centres": 150, "gamma": 1.0, "focus": 0.5}),
-            Preset(rank=80, settings={"centres": 300, "gamma": 3.0, "focus": 0.5}),
-            Preset(rank=180, settings={"centres": 400, "gamma": 1.5, "focus": 0.0}),
+            Preset(rank=20, prior=0.05, settings=_KERNEL),
+            Preset(rank=70, prior=0.15, settings=dict(_KERNEL, centres=250, gamma=1.5, refinements=2)),
+            Preset(rank=140, settings=dict(_KERNEL, centres=300, gamma=3.0)),
         ],
     ),
     BuiltIn(
@@ -225,14 +260,10 @@ LEARNERS = [
         stages=(6, 10, 16, 26, 42, 68, 110),
         seconds=lambda shape: 0.02 + 6e-8 * shape.rows * (shape.columns + 100),
         presets=[
-            Preset(
-                rank=100,
-                prior=0.1,
-                settings={"width": 64, "layers": 1, "alpha": 0.3, "learning_rate": 0.005, "knots": 4},
-            ),
+            Preset(rank=100, rank_if_many_rare=45, prior=0.15, settings=_MLP),
             Preset(
                 rank=170,
-                settings={"width": 128, "layers": 2, "alpha": 0.05, "learning_rate": 0.004, "knots": 0},
+                settings=dict(_MLP, width=128, layers=2, alpha=0.05, learning_rate=0.004, knots=0),
             ),
         ],
     ),

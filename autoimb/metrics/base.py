@@ -10,10 +10,12 @@ from autoimb.metrics.counts import Counts, thresholds
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import DecisionWeights, Rule, Threshold
 from autoimb.metrics.tuning import tune_rule
-from autoimb.utils.arrays import Array
+from autoimb.utils.arrays import TINY, Array, log
 
 #: Thresholds to try for a metric that can only be measured one rule at a time.
 GRID_SIZE = 24
+#: How far from a threshold a row's probability still matters, as a standard deviation in log-odds.
+THRESHOLD_WIDTH = 0.7
 
 
 class Metric(ABC):
@@ -37,6 +39,9 @@ class Metric(ABC):
     #: How much the refit gains over the fold models, as `estimate` reckons it. For most metrics, the optimism
     #: that is left in the estimate makes up for that. Tuned on `benchmarks/grid.py` and on real tables.
     refit_gain: ClassVar[float] = 0.0
+    #: Squared errors count as p (1 - p) to minus this power. At 1 they would be the log loss's, but its few
+    #: rare rows of low risk would make a choice of models noisy.
+    low_risk_emphasis: ClassVar[float] = 0.5
     #: Draws of the bootstrap for its interval.
     n_draws: ClassVar[int] = 100
 
@@ -176,6 +181,28 @@ class Metric(ABC):
         rules = [for_f1, *_grid_of_rules(predictions)]
         return max(rules, key=lambda rule: self.sign * self.value(predictions, rule.apply(predictions)))
 
+    def stakes(self, predictions: Predictions) -> Array:
+        """Tell how much an error in each row's probability matters to the metric.
+
+        They depend on no row's own label, so squared errors under these weights are still a proper score.
+
+        Parameters
+        ----------
+        predictions : Predictions
+            Calibrated out-of-fold predictions of a good model.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Relative weights. For a metric of decisions, they are highest near the threshold.
+        """
+        if self.uses_decisions and predictions.is_binary:
+            return near_threshold(predictions, self.choose_rule(predictions).threshold or 0.5)
+        return np.asarray(
+            (predictions.variance + predictions.shares[predictions.rare] / 10 + TINY)
+            ** -self.low_risk_emphasis
+        )
+
     def baselines(self, predictions: Predictions) -> dict[str, float]:
         """Measure the best that can be had without looking at a row.
 
@@ -293,6 +320,13 @@ class CountMetric(Metric):
     def _is_allowed(self, counts: Counts) -> Array | bool:
         """Whether each confusion matrix keeps the metric's constraint, if it has one."""
         return True
+
+
+def near_threshold(predictions: Predictions, threshold: Array | float) -> Array:
+    """The stakes of a score that is the mean cost over thresholds round this one (Schervish 1989)."""
+    risk = predictions.risk
+    distance = log(risk) - log(1 - risk) - log(np.asarray(threshold)) + log(1 - np.asarray(threshold))
+    return np.asarray(np.exp(-((distance / THRESHOLD_WIDTH) ** 2) / 2) / (predictions.variance + 1e-9))
 
 
 def _grid_of_rules(predictions: Predictions) -> list[Rule]:

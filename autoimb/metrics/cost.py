@@ -9,10 +9,11 @@ from numbers import Real
 import numpy as np
 
 from autoimb.errors import InputError
+from autoimb.metrics.base import near_threshold
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import Rule, Threshold
 from autoimb.metrics.scored import Loss
-from autoimb.utils.arrays import Array, Proba
+from autoimb.utils.arrays import Array, Proba, divide
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,12 @@ class Cost(Loss):
         if min(false_alarm, miss) <= 0:
             return LeastCost(self)
         return Threshold(float(false_alarm / (false_alarm + miss)))
+
+    def stakes(self, predictions: Predictions) -> Array:
+        if not self.columns:
+            return super().stakes(predictions)
+        fp, fn = (predictions.costs[cost] if isinstance(cost, str) else cost for cost in (self.fp, self.fn))
+        return np.asarray((fp + fn) * near_threshold(predictions, divide(fp, fp + fn)))
 
     def baselines(self, predictions: Predictions) -> dict[str, float]:
         if not predictions.is_binary:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from autoimb.utils.arrays import Array, Proba, divide, shift_prior
+from autoimb.utils.arrays import Array, Proba, divide, log, shift_prior
 from autoimb.utils.statistics import effective_size
 
 #: About how many probabilities a bootstrap works on.
@@ -52,11 +52,21 @@ class Predictions:
         return np.asarray(self.proba[self.rare])
 
     @property
+    def variance(self) -> Array:
+        """Each row's expected squared error: p (1 - p) for two classes."""
+        return np.asarray((self.proba * (1 - self.proba)).sum(axis=0) / 2)
+
+    @property
     def shares(self) -> Array:
         """Each class's share of the weight."""
         return np.asarray(np.bincount(self.y, self.weight, self.n_classes) / self.weight.sum())
 
-    @property
+    @cached_property
+    def no_skill_loss(self) -> float:
+        """The log loss of giving every row the class shares."""
+        return float(-self.shares @ log(self.shares))
+
+    @cached_property
     def n_minority(self) -> int:
         """The rows outside the largest class, which bound how much these rows can tell."""
         return len(self) - int(np.bincount(self.y).max())

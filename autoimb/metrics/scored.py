@@ -46,6 +46,7 @@ class AveragePrecision(_Ranking):
     """The area under the precision-recall curve."""
 
     name = "average_precision"
+    low_risk_emphasis = 0.2
 
     def of_curve(self, caught: Array, false_alarms: Array) -> Array:
         precision = caught / np.maximum(caught + false_alarms, 1e-300)
@@ -99,6 +100,7 @@ class Brier(Loss):
 
     name = "brier"
     title = "Brier score"
+    low_risk_emphasis = 0.0
     uses_decisions = False
 
     def losses(self, predictions: Predictions, decisions: Array) -> Array:

@@ -22,8 +22,11 @@ from autoimb.data.profile import DataProfile
 from autoimb.data.schema import Schema
 from autoimb.errors import InputError
 from autoimb.features.categories import CategoryEncoder
+from autoimb.features.crosses import Cross
+from autoimb.features.derived import DerivedEncoder
 from autoimb.features.encoder import Encoder
 from autoimb.features.numbers import NumberEncoder
+from autoimb.features.pairs import Pair
 from autoimb.features.terms import TermEncoder
 from autoimb.metrics.cost import LeastCost
 from autoimb.metrics.predictions import Predictions
@@ -35,7 +38,7 @@ from autoimb.scoring.binned import Binned
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.ensemble import Ensemble
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis
-from autoimb.scoring.predictors import Average, Projected, Regrouped, SklearnPredictor
+from autoimb.scoring.predictors import Average, Narrowed, Projected, Regrouped, SklearnPredictor
 from autoimb.scoring.trees import ObliviousTrees, Trees
 from autoimb.utils.arrays import Array
 from autoimb.validation.estimate import Estimate
@@ -54,6 +57,9 @@ TYPES: dict[str, type] = {
     "number_encoder": NumberEncoder,
     "category_encoder": CategoryEncoder,
     "term_encoder": TermEncoder,
+    "derived_encoder": DerivedEncoder,
+    "pair": Pair,
+    "cross": Cross,
     # Scoring
     "ensemble": Ensemble,
     "calibrator": Calibrator,
@@ -63,6 +69,7 @@ TYPES: dict[str, type] = {
     "spline_basis": SplineBasis,
     "rbf_basis": RBFBasis,
     "binned": Binned,
+    "narrowed": Narrowed,
     "average": Average,
     "regrouped": Regrouped,
     "projected": Projected,

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from autoimb.data.columns import Column
+from autoimb.data.columns import UNSEEN, Column
 from autoimb.data.parsing.spelling import MAYBE_MISSING, MISSING
 from autoimb.data.parsing.zones import offset_changes
 from autoimb.data.schema import Schema
-from autoimb.features.categories import CategoryEncoder
+from autoimb.features.crosses import KEY_BASE, Cross
+from autoimb.features.derived import DerivedEncoder
 from autoimb.features.encoder import Encoder
 from autoimb.features.numbers import NumberEncoder
+from autoimb.features.pairs import OPERATORS, Pair
 from autoimb.onnx.graph import ML, Graph, Tensor
 from autoimb.onnx.predictors import lines
 from autoimb.utils.arrays import Array
@@ -21,11 +23,15 @@ _MIXED_CASE = ("NaN", "NaT")
 
 def encode(graph: Graph, encoder: Encoder) -> str:
     """The encoded matrix."""
-    schema, parts = encoder.schema, []
+    schema, parts, numbers = encoder.schema, [], ""
+    codes = [_codes(graph, column) for column in schema.by_kind["category"]]
     if schema.number_sources:
-        parts += _numbers(graph, _read_numbers(graph, schema), encoder.numbers)
-    if encoder.categories:
-        parts.append(_categories(graph, schema.by_kind["category"], encoder.categories))
+        numbers = _read_numbers(graph, schema)
+        parts += _numbers(graph, numbers, encoder.numbers)
+    if codes:
+        parts.append(_look_up(graph, codes, [category.table for category in encoder.categories]))
+    if encoder.derived:
+        parts += _derived(graph, numbers, codes, encoder.derived)
     return graph.rounded(graph.join(parts))
 
 
@@ -94,25 +100,48 @@ def _asinh(graph: Graph, values: str, encoder: NumberEncoder) -> str:
     return graph.add("Mul", graph.add("Sign", z), size)
 
 
-def _categories(graph: Graph, columns: Sequence[Column], encoders: Sequence[CategoryEncoder]) -> str:
-    """Look each feature up in all the encoders' tables, laid end to end."""
-    tables = [encoder.table for encoder in encoders]
-    starts = np.cumsum([0, *(table.size for table in tables[:-1])])
-    rows = [_row_start(graph, *each) for each in zip(columns, tables, starts, strict=True)]
-    widths = [table.shape[1] for table in tables]
-    row_starts = graph.take(graph.join(rows), np.repeat(np.arange(len(widths)), widths))
-    cells = graph.add("Add", row_starts, np.concatenate([np.arange(n, dtype=np.int64) for n in widths]))
-    return graph.add("Gather", np.concatenate([table.ravel() for table in tables]), cells)
-
-
-def _row_start(graph: Graph, column: Column, table: Array, start: int) -> str:
+def _codes(graph: Graph, column: Column) -> str:
     keys = spellings(column)
-    n_rows, width = table.shape
+    codes = [column.code(key) for key in keys]
     return graph.add(
-        "LabelEncoder",
-        column.name,
-        domain=ML,
-        keys_strings=keys,
-        values_int64s=[int(start + column.code(key) % n_rows * width) for key in keys],
-        default_int64=int(start + (n_rows - 1) * width),
+        "LabelEncoder", column.name, domain=ML, keys_strings=keys, values_int64s=codes, default_int64=UNSEEN
+    )
+
+
+def _look_up(graph: Graph, codes: Sequence[str], tables: Sequence[Array]) -> str:
+    """Each code's row of its table, from all the tables laid end to end. The code -1 is the last row."""
+    n_rows, widths = np.array([table.shape for table in tables], dtype=np.int64).T
+    ends = np.cumsum(n_rows * widths)
+    table_of = np.repeat(np.arange(len(tables)), widths)
+    starts = np.concatenate(
+        [end - table.size + np.arange(table.shape[1]) for end, table in zip(ends, tables, strict=True)]
+    )
+    rows = graph.take(graph.add("Mul", graph.add("Mod", graph.join(codes), n_rows), widths), table_of)
+    cells = np.concatenate([table.ravel() for table in tables])
+    return graph.add("Gather", cells, graph.add("Add", rows, starts.astype(np.int64)))
+
+
+def _derived(graph: Graph, numbers: str, codes: Sequence[str], derived: DerivedEncoder) -> list[str]:
+    pairs = [_pair(graph, numbers, codes, pair) for pair in derived.pairs]
+    parts = _numbers(graph, graph.join(pairs), derived.numbers) if pairs else []
+    if derived.crosses:
+        levels = [_combination(graph, codes, cross) for cross in derived.crosses]
+        parts.append(_look_up(graph, levels, [cross.table for cross in derived.crosses]))
+    return parts
+
+
+def _pair(graph: Graph, numbers: str, codes: Sequence[str], pair: Pair) -> str:
+    if pair.category is None or pair.means is None:
+        second = graph.take(numbers, [pair.second])
+    else:
+        second = graph.add("Gather", pair.means, codes[pair.category])
+    first = Tensor(graph, graph.take(numbers, [pair.first]))
+    return str(OPERATORS[pair.operator](first, Tensor(graph, second)).name)
+
+
+def _combination(graph: Graph, codes: Sequence[str], cross: Cross) -> str:
+    keys = graph.add("Add", graph.add("Mul", codes[cross.first], np.int64(KEY_BASE)), codes[cross.second])
+    rows = list(range(len(cross.keys)))
+    return graph.add(
+        "LabelEncoder", keys, domain=ML, keys_int64s=cross.keys.tolist(), values_int64s=rows, default_int64=-1
     )

@@ -123,5 +123,8 @@ class Tensor:
         operand = other.name if isinstance(other, Tensor) else float(other)
         return Tensor(self.graph, self.graph.add(operator, self.name, operand))
 
+    def __rsub__(self, other: float) -> "Tensor":
+        return Tensor(self.graph, self.graph.add("Sub", float(other), self.name))
+
     __add__, __sub__ = partialmethod(_apply, "Add"), partialmethod(_apply, "Sub")
     __mul__, __truediv__ = partialmethod(_apply, "Mul"), partialmethod(_apply, "Div")

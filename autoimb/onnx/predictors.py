@@ -13,7 +13,7 @@ from autoimb.onnx.inputs import cannot_export
 from autoimb.onnx.trees import sum_of_leaves
 from autoimb.scoring.binned import Binned
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis
-from autoimb.scoring.predictors import Average, Predictor, Projected, Regrouped, SklearnPredictor
+from autoimb.scoring.predictors import Average, Narrowed, Predictor, Projected, Regrouped, SklearnPredictor
 from autoimb.scoring.trees import ObliviousTrees, Trees
 from autoimb.utils.arrays import Array
 
@@ -35,6 +35,8 @@ def predict(graph: Graph, X: str, predictor: Predictor, name: str) -> str:
             return graph.add("Div", total, float(len(parts)))
         case Regrouped(predictor=inner):
             return graph.add("MatMul", predict(graph, X, inner, name), predictor.membership.T.astype(float))
+        case Narrowed(predictor=inner):
+            return predict(graph, graph.take(X, range(predictor.n_features)), inner, name)
         case Projected(predictor=inner):
             projections = graph.rounded(graph.add("MatMul", X, predictor.weights))
             return predict(graph, graph.join([X, projections]), inner, name)

@@ -97,7 +97,7 @@ def _plain_recipe(experiment: Experiment) -> Recipe:
     trials = [t for t in experiment.record.trials if t.is_complete and not t.recipe.learner.balances]
     n_runs = 3 + len(experiment.table.labels)  # Oversampling multiplies the rows by up to the classes.
     recipe = experiment.best_affordable(trials, n_runs).recipe if trials else Recipe(LEARNERS["linear"])
-    return Recipe(recipe.learner, recipe.settings)
+    return Recipe(recipe.learner, recipe.settings, derived=recipe.derived)
 
 
 def _at_true_shares(cv: CrossValidation, experiment: Experiment) -> CrossValidation:

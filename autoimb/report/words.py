@@ -141,7 +141,7 @@ def settings(member: Member) -> str:
     return ", ".join(
         f"{name} {value:.3g}" if isinstance(value, float) else short(f"{name} {value}")
         for name, value in member.params.items()
-        if name not in ("learner", "resampler", "ratio", "class_weight")
+        if name not in ("learner", "resampler", "ratio", "class_weight", "derived")
     )
 
 

@@ -143,6 +143,28 @@ class Projected(Predictor):
 
 
 @dataclass(frozen=True)
+class Narrowed(Predictor):
+    """A predictor of the first features alone: those that are not derived."""
+
+    n_features: int
+    predictor: Predictor
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "are_logits", self.predictor.are_logits)
+
+    def scores(self, block: Block) -> Array:
+        return self.predictor.scores(block[: self.n_features])
+
+    @property
+    def children(self) -> Sequence[Predictor]:
+        return (self.predictor,)
+
+    @property
+    def cost(self) -> float:
+        return self.predictor.cost
+
+
+@dataclass(frozen=True)
 class SklearnPredictor(Predictor):
     """A fitted scikit-learn classifier, kept as it is."""
 

@@ -23,6 +23,7 @@ def leaderboard(trials: Sequence[Trial], metric: Metric, blend: Blend, own_ratio
                 "resampler": settings.pop("resampler"),
                 "ratio": settings.pop("ratio") or own_ratio,
                 "class_weight": settings.pop("class_weight"),
+                "derived": settings.pop("derived"),
                 "threshold": np.nan if trial.rule.threshold is None else trial.rule.threshold,
                 "score": trial.score,
                 "log_loss": trial.loss if trial.is_complete else np.nan,

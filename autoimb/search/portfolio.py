@@ -7,13 +7,13 @@ from typing import Any
 
 from autoimb.learners.base import Learner, Preset
 from autoimb.resamplers import RESAMPLERS
-from autoimb.search.space import SearchSpace
+from autoimb.search.space import Params, SearchSpace
 
-#: Optuna's parameters, by name.
-Params = dict[str, Any]
-
-#: With this many rare rows, deep trees pay on the benchmark's tables, and presets take their other rank.
-MANY_RARE_ROWS = 500
+#: With this many rare rows deep trees pay on the benchmark's tables, and with this few rebalancing does as
+#: well as anything. Presets then take their other ranks.
+MANY_RARE_ROWS, FEW_RARE_ROWS = 500, 60
+#: Entries from this rank on only give a method a try, and take turns with TPE's proposals.
+EXPLORING_RANK = 200
 #: The ratio that the portfolio resamples to, unless the square root of the table's own is higher.
 RATIO = 0.3
 
@@ -24,19 +24,18 @@ class Entry:
     params: Params
     #: Its preset's weight in the portfolio's prior.
     prior: float = 0.0
+    is_exploring: bool = False
 
     @classmethod
     def of(cls, learner: Learner, preset: Preset) -> "Entry":
-        params = {"learner": learner.name, "resampler": "none", "class_weight": preset.class_weight}
-        return cls(
-            params | {f"{learner.name}.{name}": value for name, value in preset.settings.items()},
-            preset.prior,
-        )
-
-    @classmethod
-    def completed(cls, params: Params, prior: float = 0.0) -> "Entry":
-        """A trial's parameters, with neutral values for those that it had no use for."""
-        return cls({"resampler": "none", "ratio": 1.0} | params, prior)
+        params = {
+            "learner": learner.name,
+            "resampler": preset.resampler,
+            "class_weight": preset.class_weight,
+            "derived": preset.derived,
+        }
+        settings = {f"{learner.name}.{name}": value for name, value in preset.settings.items()}
+        return cls(params | settings, preset.prior)
 
     @property
     def learner(self) -> str:
@@ -58,12 +57,9 @@ def portfolio(space: SearchSpace, named_learners: bool, named_resamplers: bool) 
     """The entries that this space allows. Whatever the user named is tried before anything is tried twice."""
     entries = _ranked_entries(space)
     if named_learners:
-        first_of = {entry.learner: entry for entry in reversed(entries)}
-        firsts = [
-            first_of.get(name) or Entry.of(learner, Preset(rank=None))
-            for name, learner in space.learners.items()
-        ]
-        entries = firsts + [entry for entry in entries if entry not in firsts]
+        firsts = [Entry.of(learner, learner.first_preset) for learner in space.learners.values()]
+        tried = [entry.params for entry in firsts]
+        entries = firsts + [entry for entry in entries if entry.params not in tried]
     if named_resamplers:
         plain = [entry for entry in entries if entry.resampler == "none"]
         pairs = islice(zip(cycle(plain), cycle(space.resamplers)), max(len(plain), len(space.resamplers)))
@@ -73,14 +69,18 @@ def portfolio(space: SearchSpace, named_learners: bool, named_resamplers: bool) 
 
 
 def _ranked_entries(space: SearchSpace) -> list[Entry]:
-    has_many_rare = space.shape.smallest >= MANY_RARE_ROWS
     ranked: list[tuple[int | None, Entry]] = []
     for learner in space.learners.values():
         for preset in learner.presets:
             entry = Entry.of(learner, preset)
-            is_moved = has_many_rare and preset.rank_if_many_rare is not None
-            ranked.append((preset.rank_if_many_rare if is_moved else preset.rank, entry))
+            ranked.append((_rank(preset, space.shape.smallest), entry))
             if preset.tries_resamplers:
                 ranked += [(each.rank, entry.changed(resampler=name)) for name, each in RESAMPLERS.items()]
-    kept = [(rank, entry) for rank, entry in ranked if rank is not None]
-    return [entry for _, entry in sorted(kept, key=lambda pair: pair[0])]
+    kept = sorted(((rank, entry) for rank, entry in ranked if rank is not None), key=lambda pair: pair[0])
+    return [replace(entry, is_exploring=rank >= EXPLORING_RANK) for rank, entry in kept]
+
+
+def _rank(preset: Preset, n_rare: int) -> int | None:
+    if n_rare >= MANY_RARE_ROWS:
+        return preset.rank_if_many_rare or preset.rank
+    return (preset.rank_if_few_rare if n_rare <= FEW_RARE_ROWS else None) or preset.rank

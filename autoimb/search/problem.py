@@ -16,6 +16,7 @@ from autoimb.features.encoder import Encoder
 from autoimb.features.training_set import TrainingSet
 from autoimb.io.partitions import is_partitioned, subsample_partitions
 from autoimb.options import Options
+from autoimb.search.recipe import Recipe
 from autoimb.search.workers import connect
 from autoimb.utils.arrays import Array, Matrix, Split
 from autoimb.utils.threads import threads
@@ -23,6 +24,9 @@ from autoimb.validation.folds import CrossValidation, encode_fold, encode_rows
 from autoimb.validation.leakage import target_leakage_notes
 from autoimb.validation.probes import Probes, count_probes, make_probes
 from autoimb.validation.splits import FIRST_SHARE, from_splitter, make_splits
+
+#: The screens for derived columns together take about this share of the budget on one core, at most.
+SCREENING_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,18 @@ class Problem:
     #: These two are for the model's records. They are made now, so that the budget has paid for them.
     profile: DataProfile
     notes: Sequence[str]
+
+    def for_recipes(self, recipes: Sequence[Recipe]) -> "Problem":
+        """Without the derived columns if none of these uses them, so that the model need not compute them."""
+        if any(recipe.derived for recipe in recipes):
+            return self
+        return replace(
+            self,
+            table=replace(self.table, screening_seconds=0.0),
+            encoder=replace(self.encoder, derived=None),
+            all_rows=self.all_rows.without_derived(),
+            probes=self.probes[:, : self.encoder.n_given],
+        )
 
 
 def read_inputs(X: Any, y: Any, weight: Any, groups: Any, timestamps: Any, options: Options) -> FitArguments:
@@ -67,6 +83,10 @@ def split_table(table: Table, arguments: FitArguments, options: Options) -> list
 def encode_table(table: Table, splits: Sequence[Split], options: Options) -> Problem:
     """Fit an encoder inside each fold, and one on all the rows."""
     options.metric.check(table.labels.classes)
+    if options.derive:
+        table = replace(
+            table, screening_seconds=SCREENING_SHARE * options.reading.seconds / (len(splits) + 1)
+        )
     probes = _probes_by_fold(table, splits, options.seed)
     with threads(options.n_threads) as pool:
         whole = pool.submit(encode_rows, table, np.arange(len(table.y)))
@@ -87,7 +107,7 @@ def encode_table(table: Table, splits: Sequence[Split], options: Options) -> Pro
             notes=[
                 *table.notes,
                 *_unvalidated_notes(table, cv),
-                *target_leakage_notes(encoder, all_rows, table.labels.rare),
+                *target_leakage_notes(encoder, all_rows.without_derived(), table.labels.rare),
             ],
         )
 

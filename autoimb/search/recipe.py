@@ -10,7 +10,7 @@ from autoimb.features.training_set import TrainingSet, never
 from autoimb.learners.base import Learner
 from autoimb.learners.templates import Settings
 from autoimb.resamplers import RESAMPLERS, Resampler, resample
-from autoimb.scoring.predictors import Predictor, Regrouped
+from autoimb.scoring.predictors import Narrowed, Predictor, Regrouped
 from autoimb.utils.arrays import Array, one_hot
 
 
@@ -26,6 +26,8 @@ class Recipe:
     class_weight: float | Sequence[float] = 0.0
     #: The value of the learner's staged setting, once validation has chosen it.
     stage: Any = None
+    #: Whether the learner gets the derived columns too, where there are any.
+    derived: bool = False
 
     @property
     def stages(self) -> Sequence[Any]:
@@ -41,6 +43,7 @@ class Recipe:
             "resampler": self.resampler.name,
             "ratio": self.ratio,
             "class_weight": self.class_weight,
+            "derived": self.derived,
         }
         owned = (
             (self.learner.name, {**self.settings, **staged}),
@@ -72,10 +75,15 @@ def train(recipe: Recipe, rows: TrainingSet, seed: int, should_stop: Callable[[]
     """Resample, weight and start to fit. This is the only way from a recipe to a predictor."""
     present, codes = np.unique(rows.y, return_inverse=True)
     data = replace(rows, y=codes, n_classes=len(present), seed=seed, should_stop=should_stop)
+    is_narrowed = rows.n_derived and not recipe.derived
+    if is_narrowed:
+        data = data.without_derived()
     data = resample(recipe.resampler, recipe.ratio or 1.0, recipe.resampler_settings, data)
     weight = data.weight * _class_weights(recipe.class_weight, data, present)[data.y]
     data = replace(data, weight=weight / weight.mean())
     predictors = recipe.learner.fit(data, recipe.settings, recipe.stages)
+    if is_narrowed:
+        predictors = (Narrowed(data.X.shape[1], predictor) for predictor in predictors)
     if len(present) < rows.n_classes:
         membership = one_hot(present, rows.n_classes).astype(float)
         predictors = (Regrouped(predictor, membership) for predictor in predictors)

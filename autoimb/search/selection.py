@@ -8,6 +8,7 @@ import numpy as np
 
 from autoimb.metrics.base import Metric
 from autoimb.metrics.predictions import Predictions
+from autoimb.search.steering import price_scale, steered_weights
 from autoimb.search.trial import Trial, ranked
 from autoimb.utils.arrays import Array, Proba, one_hot
 from autoimb.validation.calibration import log_loss
@@ -17,9 +18,9 @@ from autoimb.validation.splits import assign_folds
 #: tuned on the benchmark's tables.
 PICKS = 12
 #: The share of the Brier score that a member must save to join, and again for each unit of its `slowness`.
-MEMBER_PRICE, SLOWNESS_PRICE = 0.0003, 0.04
+MEMBER_PRICE, SLOWNESS_PRICE = 0.0005, 0.035
 #: The strengths of the diversity penalty and of the portfolio's prior, each over the number of rare rows.
-DIVERSITY_PENALTY, PRIOR_STRENGTH = 2.5, 12.0
+DIVERSITY_PENALTY, PRIOR_STRENGTH = 5.0, 12.0
 #: The best trials of each learner that may join.
 CANDIDATES_PER_LEARNER = 6
 #: Folds of the nested cross-validation of the selection itself.
@@ -71,7 +72,7 @@ def best_blend(trials: Sequence[Trial], targets: Predictions) -> tuple[Blend, fl
     candidates = _candidates(trials)
     residuals = _residuals(candidates, targets)
     gram = (residuals @ residuals.T).astype(np.float64)
-    weights = _ensemble_selection(gram, candidates, targets.n_minority)
+    weights = _ensemble_selection(gram, candidates, targets)
     return Blend.of(candidates, weights), float(weights @ gram @ weights)
 
 
@@ -84,13 +85,13 @@ def select(
 ) -> Selection:
     """The blend, unless the user's metric clearly prefers the single best trial.
 
-    Members are chosen by the Brier score, which is far steadier than a metric of a few dozen rare rows.
+    Members are chosen by the Brier score, with the rows weighted towards those that matter to the metric.
     `has_time_for` says whether a blend can still be refitted.
     """
     trials = ranked(trials, metric)
     fold_of = assign_folds(targets.y, targets.group, NESTED_FOLDS, seed=0)
     single = Blend.of_one(trials[0])
-    selection = _select_blend(trials, targets, fold_of, has_time_for) if may_blend else None
+    selection = _select_blend(trials, targets, metric, fold_of, has_time_for) if may_blend else None
     if selection is None or (
         has_time_for(single) and _clearly_beats(trials[0], targets.scored(selection.blend.proba), metric)
     ):
@@ -103,15 +104,21 @@ def select(
 
 
 def _select_blend(
-    trials: Sequence[Trial], targets: Predictions, fold_of: Array, has_time_for: Callable[[Blend], bool]
+    trials: Sequence[Trial],
+    targets: Predictions,
+    metric: Metric,
+    fold_of: Array,
+    has_time_for: Callable[[Blend], bool],
 ) -> Selection:
     candidates = _candidates(trials)
-    residuals = _residuals(candidates, targets).reshape(len(candidates), -1, len(targets))
+    reference = targets.scored(best_blend(candidates, targets)[0].proba)
+    steered = replace(targets, weight=steered_weights(metric, reference))
+    residuals = _residuals(candidates, steered).reshape(len(candidates), -1, len(targets))
     by_fold = [residuals[:, :, fold_of == fold].reshape(len(candidates), -1) for fold in range(NESTED_FOLDS)]
     grams = np.array([part @ part.T for part in by_fold], dtype=np.float64)
 
     def blend_for(gram: Array) -> Blend:
-        return Blend.of(candidates, _ensemble_selection(gram, candidates, targets.n_minority))
+        return Blend.of(candidates, _ensemble_selection(gram, candidates, targets))
 
     blend = blend_for(grams.sum(axis=0))
     while len(candidates) > 1 and not has_time_for(blend):
@@ -149,16 +156,17 @@ def _residuals(trials: Sequence[Trial], targets: Predictions) -> Array:
     return np.array([((trial.proba[classes] - truth) * root_weight).ravel() for trial in trials])
 
 
-def _ensemble_selection(gram: Array, trials: Sequence[Trial], n_rare: int) -> Array:
+def _ensemble_selection(gram: Array, trials: Sequence[Trial], targets: Predictions) -> Array:
     """Greedy forward selection with replacement. Returns the best weights met on the way.
 
     It minimises the Brier score relative to the best trial's, plus a diversity penalty on weight that is
     concentrated in one trial or one learner, plus the members' prices, less the portfolio's prior.
     """
-    learners = np.array([trial.recipe.learner.name for trial in trials])
+    n_rare, learners = targets.n_minority, np.array([trial.recipe.learner.name for trial in trials])
     similarity = (np.eye(len(trials)) + (learners == learners[:, None])) / 2
     quadratic = gram / max(gram.diagonal().min(), 1e-12) + similarity * DIVERSITY_PENALTY / n_rare
     price = MEMBER_PRICE + SLOWNESS_PRICE * np.array([trial.slowness for trial in trials])
+    price *= price_scale(min(trial.loss for trial in trials), targets.no_skill_loss)
     prior = np.array([trial.prior for trial in trials]) * PRIOR_STRENGTH / n_rare
 
     picks = np.zeros(len(trials))

@@ -16,6 +16,9 @@ from autoimb.resamplers import RESAMPLERS, Resampler, max_ratio
 from autoimb.search.problem import Problem
 from autoimb.search.recipe import Recipe
 
+#: Optuna's parameters, by name.
+Params = dict[str, Any]
+
 #: A method is offered unasked only if a trial's first stage should take less than this share of the budget.
 SLOWEST_SHARE = 0.3
 #: Offered on any table, so that there is always something to try.
@@ -31,6 +34,7 @@ class SearchSpace:
     #: Pinned values, or None to search.
     ratio: float | None = None
     class_weight: float | Sequence[float] | None = None
+    has_derived: bool = False
 
     @classmethod
     def of(cls, problem: Problem) -> "SearchSpace":
@@ -49,7 +53,7 @@ class SearchSpace:
 
         learners = {part.name: part for part in options.learners or filter(is_offered, LEARNERS.values())}
         class_weight = options.pinned_class_weight(problem.table.labels)
-        return cls(learners, resamplers, cv.shape, len(cv.folds), options.ratio, class_weight)
+        return cls(learners, resamplers, cv.shape, len(cv.folds), options.ratio, class_weight, cv.has_derived)
 
     def __post_init__(self) -> None:
         self.describe()  # Refuses a bad range before any training.
@@ -58,21 +62,44 @@ class SearchSpace:
     def own_ratio(self) -> float:
         return self.shape.smallest / self.shape.largest
 
+    def distributions(self, learner: Learner) -> dict[str, Any]:
+        """All that is chosen together for a learner, by Optuna's name for it."""
+        distributions = _distributions(learner)
+        if not (learner.balances and "none" in self.resamplers):
+            distributions["resampler"] = CategoricalDistribution(list(self.resamplers))
+            if self.ratio is None:
+                distributions["ratio"] = FloatDistribution(self.own_ratio, 1, log=True)
+        if self.class_weight is None and not learner.balances:
+            distributions["class_weight"] = FloatDistribution(0, 1, step=0.05)
+        if self.has_derived:
+            distributions["derived"] = CategoricalDistribution([True, False])
+        return distributions
+
+    def completed(self, params: Params) -> Params:
+        """A trial's parameters, with neutral values for those that it had no use for or that are newer."""
+        learner = self.learners[params["learner"]]
+        settings = {f"{learner.name}.{name}": value for name, value in learner.first_preset.settings.items()}
+        return {"resampler": "none", "ratio": self.own_ratio, "derived": True, **settings, **params}
+
     def recipe(self, trial: BaseTrial) -> Recipe:
         learner = self.learners[str(trial.suggest_categorical("learner", list(self.learners)))]
-        if learner.balances and "none" in self.resamplers:
-            resampler = self.resamplers["none"]
-        else:
-            resampler = self.resamplers[str(trial.suggest_categorical("resampler", list(self.resamplers)))]
-        class_weight = self.class_weight
-        if class_weight is None:
-            class_weight = 0.0 if learner.balances else trial.suggest_float("class_weight", 0, 1, step=0.05)
-        ratio = None
+        distributions = self.distributions(learner)
+
+        def choose(name: str, otherwise: Any) -> Any:
+            return _suggest(trial, name, distributions[name]) if name in distributions else otherwise
+
+        resampler, ratio = self.resamplers[choose("resampler", "none")], None
         if resampler.uses_ratio:
             highest = max_ratio(self.shape) if resampler.adds_rows else 1.0
-            ratio = self.ratio or min(highest, trial.suggest_float("ratio", self.own_ratio, 1, log=True))
+            ratio = self.ratio or min(highest, choose("ratio", 1.0))
         return Recipe(
-            learner, _suggest(trial, learner), resampler, _suggest(trial, resampler), ratio, class_weight
+            learner,
+            _settings(trial, learner),
+            resampler,
+            _settings(trial, resampler),
+            ratio,
+            choose("class_weight", self.class_weight or 0.0),
+            derived=choose("derived", False),
         )
 
     def seconds(self, recipe: Recipe) -> float:
@@ -88,11 +115,17 @@ class SearchSpace:
         """What a stored search must share with this one."""
         parts: list[Learner | Resampler] = [*self.learners.values(), *self.resamplers.values()]
         ranges = [[part.name, {name: str(d) for name, d in _distributions(part).items()}] for part in parts]
-        return {"ranges": ranges, "ratio": self.ratio, "class_weight": self.class_weight}
+        return {
+            "ranges": ranges,
+            "ratio": self.ratio,
+            "class_weight": self.class_weight,
+            "derived": self.has_derived,
+        }
 
 
 def _distributions(part: Learner | Resampler) -> dict[str, Any]:
-    return {name: _distribution(f"{part.name}.{name}", given) for name, given in part.space.items()}
+    ranges = {f"{part.name}.{name}": given for name, given in part.space.items()}
+    return {name: _distribution(name, given) for name, given in ranges.items()}
 
 
 def _distribution(name: str, given: Any) -> Any:
@@ -118,18 +151,18 @@ def _is_plain(choice: object) -> bool:
     return choice is None or isinstance(choice, str | int | float)
 
 
-def _suggest(trial: BaseTrial, part: Learner | Resampler) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for name, distribution in _distributions(part).items():
-        key = f"{part.name}.{name}"
-        if isinstance(distribution, CategoricalDistribution):
-            choices = part.space[name] if isinstance(part.space[name], list) else distribution.choices
-            settings[name] = choices[
-                distribution.choices.index(trial.suggest_categorical(key, distribution.choices))
-            ]
-        else:
-            suggest = trial.suggest_int if isinstance(distribution, IntDistribution) else trial.suggest_float
-            settings[name] = suggest(
-                key, distribution.low, distribution.high, step=distribution.step, log=distribution.log
-            )
+def _settings(trial: BaseTrial, part: Learner | Resampler) -> dict[str, Any]:
+    settings = {}
+    for (name, given), (key, distribution) in zip(
+        part.space.items(), _distributions(part).items(), strict=True
+    ):
+        value = _suggest(trial, key, distribution)
+        settings[name] = given[distribution.choices.index(value)] if isinstance(given, list) else value
     return settings
+
+
+def _suggest(trial: BaseTrial, name: str, distribution: Any) -> Any:
+    if isinstance(distribution, CategoricalDistribution):
+        return trial.suggest_categorical(name, distribution.choices)
+    suggest = trial.suggest_int if isinstance(distribution, IntDistribution) else trial.suggest_float
+    return suggest(name, distribution.low, distribution.high, step=distribution.step, log=distribution.log)

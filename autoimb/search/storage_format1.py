@@ -39,14 +39,18 @@ def migrate(storage: Storage | None, problem: Problem, space: SearchSpace) -> Mi
     path, trials = storage.set_aside()
     finished = [trial for trial in trials if "result" in trial.user_attrs]
     best_first = sorted(finished, key=lambda trial: trial.user_attrs["result"].get("loss", np.inf))
-    entries = [Entry.completed(trial.params, trial.user_attrs["result"]["trust"]) for trial in best_first]
+    entries = [
+        Entry(space.completed(trial.params), trial.user_attrs["result"]["trust"])
+        for trial in best_first
+        if trial.params["learner"] in space.learners
+    ]
     note = (
         "The storage was made by release 0.1, which encoded tables otherwise. Its trials stay in the study "
         f"as history, its recipes were validated again, and its files are kept as {path.name!r}."
     )
     return Migration(
         [_as_history(trial, space) for trial in finished],
-        [each for each in entries if each.learner in space.learners and each.resampler in space.resamplers],
+        [each for each in entries if each.resampler in space.resamplers],
         [note],
     )
 
@@ -64,7 +68,7 @@ def _as_history(trial: FrozenTrial, space: SearchSpace) -> FrozenTrial:
     record = {"format_1": {"params": trial.params, **trial.user_attrs["result"]}}
     create = partial(create_trial, state=state, value=trial.value, user_attrs=record)
     with suppress(ValueError, KeyError):
-        fixed = FixedTrial(Entry.completed(trial.params).params)
+        fixed = FixedTrial(space.completed(trial.params))
         space.recipe(fixed)
         return create(params=fixed.params, distributions=fixed.distributions)
     return create()

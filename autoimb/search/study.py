@@ -12,13 +12,13 @@ import optuna
 from autoimb.errors import SearchError
 from autoimb.search.budget import TimeBudget
 from autoimb.search.identity import search_identity
-from autoimb.search.portfolio import Entry, Params, portfolio
+from autoimb.search.portfolio import Entry, portfolio
 from autoimb.search.problem import Problem
 from autoimb.search.progress import Progress, open_progress
 from autoimb.search.recipe import Recipe
 from autoimb.search.refit import refit_seconds
 from autoimb.search.selection import Blend, best_blend
-from autoimb.search.space import SearchSpace
+from autoimb.search.space import Params, SearchSpace
 from autoimb.search.storage import find_storage
 from autoimb.search.storage_format1 import migrate
 from autoimb.search.trial import OUT_OF_TIME, Job, Trial, ranked
@@ -28,11 +28,13 @@ from autoimb.search.workers import Workers, connect, open_workers
 #: With no clock, this many trials are in flight and are told in order, whatever the number of workers.
 WINDOW = 8
 TICK_SECONDS = 0.05
+#: After the opening, one trial in this many tries another method. The rest tune a learner of the blend.
+EXPLORE_EVERY = 3
 #: A trial starts no stage that would take it past these seconds plus this share of the budget.
 TRIAL_SECONDS, TRIAL_SHARE = 0.7, 0.2
 #: A trial starts only if there is time for this many times its first stage.
 START_MARGIN = 1.5
-#: The search ends after `PATIENCE` trials of TPE's that have not cut the blend's Brier score by a share of
+#: The search ends after `PATIENCE` trials past the opening that have not cut the blend's Brier score by
 #: MIN_GAIN + NOISE / rare rows: with few, a small gain is not real. Tuned on the benchmark's tables.
 PATIENCE, MIN_GAIN, NOISE = 16, 0.002, 2.0
 #: It also ends after this many of TPE's proposals were too slow for the time left, or this many failures
@@ -76,6 +78,9 @@ class Search:
     budget: TimeBudget
     progress: Progress
     running: dict["Future[Trial]", tuple[optuna.Trial, Job]] = field(default_factory=dict)
+    #: The portfolio's entries that come before TPE's proposals, and those that take turns with them.
+    opening: deque[Entry] = field(default_factory=deque)
+    exploring: deque[Entry] = field(default_factory=deque)
     #: The best so far. Both are None until a trial is complete.
     best_trial: Trial | None = None
     blend: Blend | None = None
@@ -88,10 +93,12 @@ class Search:
     def run(self, entries: Sequence[Entry]) -> None:
         """Ctrl-C ends the search, and what has finished is kept."""
         finished = self.store.finished_params
-        queue = deque(entry for entry in entries if not entry.is_among(finished))
+        for entry in entries:
+            if not entry.is_among(finished):
+                (self.exploring if entry.is_exploring else self.opening).append(entry)
         try:
             self._update_best()
-            while self._start_trials(queue) and not self._is_overdue():
+            while self._start_trials() and not self._is_overdue():
                 # With no clock, trials are told in the order in which they were asked for.
                 awaited = list(self.running)[:1] if self.budget.seconds is None else list(self.running)
                 self._collect(wait(awaited, TICK_SECONDS, FIRST_COMPLETED).done)
@@ -112,17 +119,19 @@ class Search:
             f"Every trial failed. Mend the cause, or allow other methods. {'; '.join(reasons[:3])}"
         )
 
-    def _start_trials(self, queue: deque[Entry]) -> bool:
+    def _start_trials(self) -> bool:
         """Fill the free slots. Returns whether there is anything to wait for."""
         n_slots = WINDOW if self.budget.seconds is None else max(1, self.workers.slots())
-        while len(self.running) < n_slots and self._may_start(bool(queue)):
-            if not queue:
-                self._start(Entry(self._learner_to_tune()))
-                continue
-            entry = queue.popleft()
-            if self._has_time_for(self._outline(entry)):
-                self._start(entry)
-            self.n_without_gain = 0  # Only TPE's trials use up the patience.
+        while len(self.running) < n_slots and self._may_start():
+            number = len(self.store.trials) + len(self.running)
+            is_free_turn = self.blend is None or number % EXPLORE_EVERY == 0
+            if self.opening:
+                self.n_without_gain = 0
+            if queue := self.opening or (self.exploring if is_free_turn else None):
+                if self._has_time_for(self._outline(entry := queue.popleft())):
+                    self._start(entry)
+            else:
+                self._start(Entry({} if is_free_turn else self._learner_to_tune(number)))
         return bool(self.running)
 
     def _start(self, entry: Entry) -> None:
@@ -150,15 +159,15 @@ class Search:
             self.last_in_time = self.budget.elapsed
         return self.budget.elapsed > self.last_in_time + 2 * TICK_SECONDS
 
-    def _may_start(self, has_queue: bool) -> bool:
+    def _may_start(self) -> bool:
         n_trials = self.problem.options.n_trials
         if n_trials is not None and len(self.store.trials) + len(self.running) >= n_trials:
             return False
         if self.budget.is_up() and (self.blend is not None or self.running):
             return False
         has_converged = n_trials is None and self.n_without_gain >= PATIENCE
-        is_failing = self.blend is None and len(self.store.trials) >= MAX_FAILURES
-        return has_queue or not (has_converged or is_failing or self.n_too_slow >= MAX_TOO_SLOW)
+        is_failing = self.blend is None and not self.exploring and len(self.store.trials) >= MAX_FAILURES
+        return bool(self.opening) or not (has_converged or is_failing or self.n_too_slow >= MAX_TOO_SLOW)
 
     def _has_time_for(self, recipe: Recipe) -> bool:
         if self.blend is None and not self.running:
@@ -172,11 +181,9 @@ class Search:
         ratio = entry.params["ratio"] if resampler.uses_ratio else None
         return Recipe(space.learners[entry.learner], resampler=resampler, ratio=ratio)
 
-    def _learner_to_tune(self) -> Params:
-        """Two trials in three go to a learner of the blend, by its weight and its speed. TPE has the rest."""
-        number = len(self.store.trials) + len(self.running)
-        if self.blend is None or number % 3 == 0:
-            return {}
+    def _learner_to_tune(self, number: int) -> Params:
+        """A learner of the blend, by its weight and its speed."""
+        assert self.blend is not None
         seconds = np.array([self.store.space.seconds(trial.recipe) for trial in self.blend.trials])
         odds = self.blend.weights / np.sqrt(seconds + 0.05)
         rng = np.random.default_rng([self.problem.options.seed, number])

@@ -15,7 +15,8 @@ from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.predictors import Predictor
 from autoimb.search.budget import REFIT_MARGIN, TimeBudget
 from autoimb.search.recipe import Recipe, Training, train
-from autoimb.utils.arrays import Proba
+from autoimb.search.steering import metric_say, price_scale, squared_error, stake_weights
+from autoimb.utils.arrays import TINY, Array, Proba
 from autoimb.validation.calibration import fit_calibrator, log_loss
 from autoimb.validation.folds import CrossValidation
 
@@ -122,7 +123,7 @@ def _best_stage(cv: CrossValidation, job: Job, start: float) -> tuple[Trial, lis
 
     trainings: list[Training] = []
     best_predictors: list[Predictor] = []
-    seconds_before = 0.0
+    seconds_before, stakes = 0.0, None
     for stage in recipe.stages:
         parts, predictors = [], []
         for index, fold in enumerate(cv.folds):
@@ -138,11 +139,9 @@ def _best_stage(cv: CrossValidation, job: Job, start: float) -> tuple[Trial, lis
         counts = [training.counts for training in trainings]
         latest = replace(latest, fit_seconds=seconds, cost=predictor.cost, counts=counts)
 
-        gain = (
-            1 - latest.loss / best.loss - STAGE_PRICE * (latest.slowness - best.slowness)
-            if best.is_complete
-            else 1
-        )
+        if stakes is None:
+            stakes = stake_weights(job.metric, cv.targets.scored(latest.proba))
+        gain = _gain(best, latest, cv.targets, stakes) if best.is_complete else 1
         # A stage that adds no prediction time, such as a weaker penalty, is taken for any gain.
         if gain > (MIN_GAIN / 2 if latest.cost > best.cost else 0):
             best, best_predictors = latest, predictors
@@ -154,6 +153,15 @@ def _best_stage(cv: CrossValidation, job: Job, start: float) -> tuple[Trial, lis
             return Trial(best.recipe, "pruned", "far behind the best", loss=latest.loss), []
         seconds_before = seconds
     return best, best_predictors
+
+
+def _gain(before: Trial, after: Trial, targets: Predictions, stakes: Array) -> float:
+    """The share of the loss that a stage saves, less the price of its prediction time."""
+    errors = [squared_error(trial.proba, targets.y, stakes) + TINY for trial in (before, after)]
+    say = metric_say(targets) / 2  # The log loss tells best when a learner starts to overfit.
+    saved = 1 - (1 - say) * after.loss / before.loss - say * errors[1] / errors[0]
+    scale = price_scale(after.loss, targets.no_skill_loss)
+    return saved / scale - STAGE_PRICE * (after.slowness - before.slowness)
 
 
 def _with_probes(trial: Trial, predictors: Sequence[Predictor], cv: CrossValidation) -> Trial:

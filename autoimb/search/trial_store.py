@@ -11,16 +11,15 @@ from optuna.study import StudyDirection
 from optuna.trial import FixedTrial, FrozenTrial, TrialState
 
 from autoimb.scoring.calibrator import Calibrator
-from autoimb.search.portfolio import Params
 from autoimb.search.problem import Problem
 from autoimb.search.recipe import Recipe
-from autoimb.search.space import SearchSpace
+from autoimb.search.sampler import LearnerwiseTPE
+from autoimb.search.space import Params, SearchSpace
+from autoimb.search.steering import metric_say
 from autoimb.search.storage import STUDY_NAME, Storage
 from autoimb.search.storage_format1 import Migration
 from autoimb.search.trial import OUT_OF_TIME, Trial, scored
 
-#: TPE proposes at random until this many trials are complete. The portfolio usually supplies them.
-STARTUP_TRIALS = 6
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 #: The fields of a trial that are stored as they are.
 _STORED_FIELDS = ("state", "reason", "seconds", "fit_seconds", "probe_seconds", "cost", "counts", "prior")
@@ -48,7 +47,7 @@ class TrialStore:
         stored = self.study.get_trials(deepcopy=False)
         # A resumed search needs another seed, or it would propose the same recipes again.
         seed = problem.options.seed + len(stored)
-        self.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS)
+        self.study.sampler = LearnerwiseTPE(space, metric_say(self._targets), seed)
         self.trials = [self._restore(frozen) for frozen in stored if _is_finished(frozen)]
 
     def ask(self, fixed: Params) -> tuple[optuna.Trial, Recipe]:

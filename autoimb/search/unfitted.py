@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,10 @@ from imblearn.pipeline import Pipeline
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from autoimb.data.schema import Schema
-from autoimb.features.encoder import fit_encoder
+from autoimb.features.derived import Derivation
+from autoimb.features.encoder import Encoder, fit_encoder
+from autoimb.features.screening import Screen
+from autoimb.features.targets import Targets
 from autoimb.features.training_set import TrainingSet
 from autoimb.learners.base import Learner
 from autoimb.resamplers import Resampler, resample
@@ -26,9 +28,10 @@ def _matrix(X: Any) -> Matrix:
 
 @dataclass(eq=False, repr=False)
 class TableEncoder(BaseEstimator):  # type: ignore[misc]
-    """Fills, scales and encodes the user's columns. Target encodings are cross-fitted."""
+    """Fills, scales, encodes and derives from the user's columns. Target encodings are cross-fitted."""
 
     schema: Schema
+    derivation: Derivation = field(default_factory=Derivation)
     random_state: int = 0
 
     def fit(self, X: Any, y: Any) -> "TableEncoder":
@@ -37,9 +40,11 @@ class TableEncoder(BaseEstimator):  # type: ignore[misc]
 
     def fit_transform(self, X: Any, y: Any) -> pd.DataFrame:
         codes = np.unique(np.asarray(y), return_inverse=True)[1]
-        make_splits = partial(stratified_splits, codes, np.arange(len(codes)), FOLDS, self.random_state)
+        splits = stratified_splits(codes, np.arange(len(codes)), FOLDS, self.random_state)
         values, weight = self.schema.read(X), np.ones(len(codes))
-        self.encoder_, matrix = fit_encoder(self.schema, values, codes, weight, make_splits)
+        encoded = fit_encoder(self.schema, values, codes, weight, lambda: splits)
+        screen = Screen(*encoded, values, Targets.of(codes, weight), splits, groups=None)
+        self.encoder_, matrix = screen.with_derived(self.derivation)
         frame = pd.DataFrame(matrix)
         frame.attrs["discrete_spans"] = self.encoder_.discrete_spans  # The sampler keeps each whole.
         return frame
@@ -92,11 +97,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
 
-def unfitted_pipeline(recipe: Recipe, schema: Schema, seed: int) -> Pipeline:
+def unfitted_pipeline(recipe: Recipe, encoder: Encoder, seed: int) -> Pipeline:
     staged = {recipe.learner.staged: recipe.stage} if recipe.learner.staged else {}
+    derivation = encoder.derived.derivation if recipe.derived and encoder.derived else Derivation()
     return Pipeline(
         [
-            ("encoding", TableEncoder(schema, seed)),
+            ("encoding", TableEncoder(encoder.schema, derivation, seed)),
             ("resampling", Sampler(recipe.resampler, recipe.ratio, dict(recipe.resampler_settings), seed)),
             ("model", Classifier(recipe.learner, {**recipe.settings, **staged}, recipe.class_weight, seed)),
         ]

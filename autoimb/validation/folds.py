@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from autoimb.data.table import Table
 from autoimb.data.values import Values
 from autoimb.features.encoder import Encoder, fit_encoder
+from autoimb.features.screening import Screen
+from autoimb.features.targets import Targets
 from autoimb.features.training_set import Shape, TrainingSet
 from autoimb.metrics.predictions import Predictions
 from autoimb.scoring.predictors import Predictor
@@ -70,6 +72,10 @@ class CrossValidation:
         """The size of the largest training set."""
         return max((fold.train.shape for fold in self.folds), key=lambda shape: shape.rows)
 
+    @property
+    def has_derived(self) -> bool:
+        return any(fold.train.n_derived for fold in self.folds)
+
     @cached_property
     def refit_fraction(self) -> float:
         """The rows that a refit trains on, over the rows that all the folds train on."""
@@ -80,10 +86,13 @@ def encode_rows(table: Table, rows: Array) -> tuple[Encoder, TrainingSet]:
     """An encoder that has seen these rows alone, and their cross-fitted encoding."""
     y, weight = table.y[rows], table.training_weight[rows]
     groups, times = (None if each is None else each[rows] for each in (table.groups, table.times))
-    make_splits = partial(inner_splits, y, groups, times, table.gap)
-    encoder, X = fit_encoder(table.schema, table.values.take(rows), y, weight, make_splits)
-    fraction = len(rows) / len(table.y)
-    return encoder, TrainingSet(X, y, weight, len(table.labels), encoder.discrete_spans, fraction)
+    values, make_splits = table.values.take(rows), cache(partial(inner_splits, y, groups, times, table.gap))
+    encoder, X = fit_encoder(table.schema, values, y, weight, make_splits)
+    if table.screening_seconds:
+        screen = Screen(encoder, X, values, Targets.of(y, weight), make_splits(), groups)
+        encoder, X = screen.with_derived(screen.run(table.screening_seconds))
+    fraction, n_derived = len(rows) / len(table.y), encoder.n_features - encoder.n_given
+    return encoder, TrainingSet(X, y, weight, len(table.labels), encoder.discrete_spans, fraction, n_derived)
 
 
 def encode_fold(table: Table, split: Split, probes: Values | None = None) -> Fold:

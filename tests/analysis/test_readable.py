@@ -13,7 +13,7 @@ from tests.conftest import fit_quietly, mixed_table, quick
 
 def single(learner, X, y, **options):
     options = {"learners": [learner], "resamplers": ["none"], "blend": False, "n_trials": 1, **options}
-    return fit_quietly(quick(class_weight="none", **options), X, y)
+    return fit_quietly(quick(class_weight="none", derive=False, **options), X, y)
 
 
 def explained(model):

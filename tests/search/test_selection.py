@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from autoimb.learners import LEARNERS
-from autoimb.metrics import AveragePrecision, Brier
+from autoimb.metrics import AveragePrecision, Brier, Cost
 from autoimb.search.recipe import Recipe
 from autoimb.search.selection import best_blend, select
 from autoimb.search.trial import Trial, scored
@@ -55,3 +55,20 @@ def test_the_luck_of_the_best_of_many_does_not_survive_leaving_rows_out():
     )
     nested_oof = AveragePrecision().value(TRUTH.scored(choice.nested_proba), TRUTH.y)
     assert abs(nested_oof - TRUTH.y.mean()) < choice.blend.trials[0].score - TRUTH.y.mean()
+
+
+def test_the_metric_steers_towards_the_member_that_is_right_where_it_matters():
+    log_odds = np.diff(log(TRUTH.proba), axis=0)
+    is_high = log_odds > -1.5
+    noise = np.random.default_rng(0).normal(size=log_odds.shape)
+    right_if_high, right_if_low = (
+        replace(noisy_trial(seed), proba=softmax(log_odds + noise * is_noisy))
+        for seed, is_noisy in enumerate([~is_high, is_high])
+    )
+
+    def weight_of_first(metric):
+        trials = [scored(trial, TRUTH, metric) for trial in (right_if_high, right_if_low)]
+        blend = select(trials, TRUTH, metric, True, lambda _: True).blend
+        return blend.weights @ [trial is trials[0] for trial in blend.trials]
+
+    assert weight_of_first(Cost(fp=1, fn=1)) > weight_of_first(Cost(fp=1, fn=20)) + 0.2

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
+import optuna
 import pytest
 from sklearn.metrics import average_precision_score, f1_score
+from sklearn.tree import DecisionTreeClassifier
 
-from autoimb import AutoImbalance
+from autoimb import AutoImbalance, Learner
 from autoimb.features.training_set import Shape
 from autoimb.learners import LEARNERS
 from autoimb.metrics import F1
@@ -12,6 +14,7 @@ from autoimb.resamplers import RESAMPLERS
 from autoimb.search.budget import TimeBudget
 from autoimb.search.portfolio import portfolio
 from autoimb.search.recipe import Recipe
+from autoimb.search.sampler import LearnerwiseTPE
 from autoimb.search.space import SearchSpace
 from autoimb.search.study import PATIENCE
 from autoimb.search.trial import Job, run_trial
@@ -138,3 +141,28 @@ def test_ctrl_c_during_the_refit_still_ships_a_model(table, monkeypatch):
     model = fit_quietly(quick(n_trials=4), *table)
     assert sum(member.weight for member in model.members_) == pytest.approx(1)
     assert model.score(*mixed_table(seed=1)) > 0.5
+
+
+def test_tpe_models_a_learners_settings_together_with_its_weights():
+    """Two learners want opposite values of the weight that they share."""
+    learners = {name: Learner(name, DecisionTreeClassifier(), {"max_leaf_nodes": (2, 100)}) for name in "ab"}
+    space = SearchSpace(learners, {"none": RESAMPLERS["none"]}, Shape(1000, 5, 2, 100, 900), n_folds=3)
+    study, losses = optuna.create_study(sampler=LearnerwiseTPE(space, metric_say=0.5, seed=0)), []
+    for name in "ab" * 40:
+        study.enqueue_trial({"learner": name})
+        recipe = space.recipe(asked := study.ask())
+        best = (0.9, 10) if name == "a" else (0.1, 90)
+        losses.append(
+            abs(recipe.class_weight - best[0]) + abs(recipe.settings["max_leaf_nodes"] - best[1]) / 100
+        )
+        asked.set_user_attr("result", {"score": losses[-1], "loss": losses[-1]})
+        study.tell(asked, losses[-1])
+    assert np.median(losses[-30:]) < 0.35  # At random it is 0.8.
+
+
+@pytest.mark.parametrize(("n_rare", "is_early"), [(30, True), (300, False)])
+def test_rebalanced_recipes_come_early_where_rare_rows_are_very_few(n_rare, is_early):
+    space = SearchSpace(LEARNERS, RESAMPLERS, Shape(5000, 10, 2, n_rare, 5000 - n_rare), n_folds=3)
+    first = portfolio(space, named_learners=False, named_resamplers=False)[:9]
+    assert any(entry.resampler == "smote" for entry in first) == is_early
+    assert any(entry.params["class_weight"] for entry in first) == is_early
