@@ -7,6 +7,7 @@ nav:
   - Getting started: index.md
   - Metrics and decisions: metrics.md
   - Validation and leakage: validation.md
+  - Event logs: event-logs.md
   - The methods: methods.md
   - Columns and labels: columns.md
   - The command line and files: command-line.md

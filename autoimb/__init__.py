@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from autoimb import metrics, plots
     from autoimb.analysis.drift import Drift
     from autoimb.analysis.evaluation import Evaluation
+    from autoimb.data.history.store import History
     from autoimb.estimator import AutoImbalance
     from autoimb.fitted import FittedPipeline, load
     from autoimb.learners.base import Learner
@@ -31,6 +32,7 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "FittedPipeline",
+    "History",
     "InputError",
     "Learner",
     "Member",
@@ -48,6 +50,7 @@ _HOMES = {
     "Estimate": "validation.estimate",
     "Evaluation": "analysis.evaluation",
     "FittedPipeline": "fitted",
+    "History": "data.history.store",
     "Learner": "learners.base",
     "Member": "model.card",
     "Resampler": "resamplers",

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from autoimb.analysis.drift import Drift
 from autoimb.analysis.evaluation import Evaluation, flat_estimate
 from autoimb.analysis.summary import cautions
-from autoimb.data.aliases import ColumnLike, ColumnNames, CVLike, Partitioned, TableLike
+from autoimb.data.aliases import ColumnLike, ColumnNames, CVLike, HistoryLike, Partitioned, TableLike
 from autoimb.data.table import read_table
 from autoimb.errors import AutoImbWarning
 from autoimb.fitted import FittedPipeline
@@ -26,6 +26,7 @@ from autoimb.model.model import Model
 from autoimb.options import read_options
 from autoimb.resamplers import Resampler
 from autoimb.search.budget import TimeBudget
+from autoimb.search.history import add_history
 from autoimb.search.leaderboard import leaderboard
 from autoimb.search.packaging import FitRecord, calibrate, drift_references, summarise_oof, write_card
 from autoimb.search.problem import encode_table, read_inputs, split_table
@@ -46,6 +47,8 @@ from autoimb.validation.operating_point import find_operating_point
 if TYPE_CHECKING:
     from imblearn.pipeline import Pipeline
 
+    from autoimb.data.history.store import History
+
 
 class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Search resampler, ratio, class weights, learner and threshold together, for a table with a rare class.
@@ -63,6 +66,9 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         By default the folds adapt to the rare rows.
     gap : str, timedelta or float, optional
         With `timestamps`, how long a label takes to arrive, such as `"7D"`.
+    entities : list of str, optional
+        With `timestamps`, columns that name who or what a row is about. The model then learns from each
+        one's own past, and from its labels if there is a `gap`.
     pos_label : label, optional
         The rare class. By default the smallest.
     drop, categorical : list of str, optional
@@ -126,6 +132,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         n_trials: int | None = None,
         cv: CVLike | None = None,
         gap: str | timedelta | np.timedelta64 | float | None = None,
+        entities: ColumnNames | None = None,
         pos_label: Hashable | None = None,
         drop: ColumnNames | None = None,
         categorical: ColumnNames | None = None,
@@ -148,6 +155,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_trials = n_trials
         self.cv = cv
         self.gap = gap
+        self.entities = entities
         self.pos_label = pos_label
         self.drop = drop
         self.categorical = categorical
@@ -172,6 +180,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight: ColumnLike | None = None,
         groups: ColumnLike | None = None,
         timestamps: ColumnLike | None = None,
+        history: TableLike | None = None,
     ) -> Self:
         """Search, blend, refit on all rows, calibrate, and choose the decision rule.
 
@@ -187,6 +196,8 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Rows of one group, such as a customer's, are never on both sides of a fold.
         timestamps : array-like or str, optional
             Dates or numbers. Each fold then trains on the past.
+        history : frame, optional
+            With `entities`, earlier rows that are not trained on. They give the first rows a past.
 
         Returns
         -------
@@ -198,6 +209,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         arguments = read_inputs(X, y, sample_weight, groups, timestamps, options)
         with quiet():
             table = read_table(arguments, options.reading, options.gap_in_units(arguments))
+            table = add_history(table, X, y, history, arguments, options)
             splits = split_table(table, arguments, options)
             problem = encode_table(table, splits, options)
             store = search(problem, budget)
@@ -216,6 +228,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 problem.profile,
                 write_card(refitted, store, problem, budget.is_interrupted),
                 self.n_jobs,
+                problem.table.history,
             )
         self._keep(
             model,
@@ -282,52 +295,64 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The recipes that ship, with their weights."""
         return self._fitted.members_
 
-    def predict(self, X: TableLike) -> Array:
+    def predict(self, X: TableLike, history: HistoryLike = None) -> Array:
         """Give each row a label, under the decision rule.
 
         Parameters
         ----------
         X : frame, array, dict or list of dicts
             The rows. Extra columns are ignored.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
         ndarray of shape (rows,)
             Labels from `classes_`.
         """
-        return self._fitted.predict(X)
+        return self._fitted.predict(X, history)
 
-    def predict_proba(self, X: TableLike) -> Array:
+    def predict_proba(self, X: TableLike, history: HistoryLike = None) -> Array:
         """Give each row a calibrated probability for each class.
 
         Parameters
         ----------
         X : frame, array, dict or list of dicts
             The rows. Extra columns are ignored.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
         ndarray of shape (rows, classes)
             In the order of `classes_`.
         """
-        return self._fitted.predict_proba(X)
+        return self._fitted.predict_proba(X, history)
 
-    def predict_risk(self, X: TableLike) -> Array:
+    def predict_risk(self, X: TableLike, history: HistoryLike = None) -> Array:
         """Give each row the calibrated probability of the rare class.
 
         Parameters
         ----------
         X : frame, array, dict or list of dicts
             The rows. Extra columns are ignored.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
         ndarray of shape (rows,)
             The probability of `pos_label_`.
         """
-        return self._fitted.predict_risk(X)
+        return self._fitted.predict_risk(X, history)
 
-    def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
+    def score(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        history: HistoryLike = None,
+    ) -> float:
         """Measure the model's metric on labelled rows, under the model's decision rule.
 
         Parameters
@@ -338,13 +363,15 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Their labels, or the column of `X` that holds them.
         sample_weight : array-like or str, optional
             Their weights.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`. The labels in `y` then count too, once ripe.
 
         Returns
         -------
         float
             The metric. Costs and losses are negated, so that more is always better.
         """
-        return self._fitted.score(X, y, sample_weight, self._scorer)
+        return self._fitted.score(X, y, sample_weight, self._scorer, history)
 
     def evaluate(
         self,
@@ -352,6 +379,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y: ColumnLike,
         sample_weight: ColumnLike | None = None,
         groups: ColumnLike | None = None,
+        history: HistoryLike = None,
     ) -> Evaluation:
         """Measure every metric on labelled rows, each with its interval.
 
@@ -365,13 +393,15 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Their weights.
         groups : array-like or str, optional
             Rows of one group count as dependent in the intervals.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`. The labels in `y` then count too, once ripe.
 
         Returns
         -------
         Evaluation
             The metrics and the confusion matrix.
         """
-        return self._fitted.evaluate(X, y, sample_weight, groups, self._scorer)
+        return self._fitted.evaluate(X, y, sample_weight, groups, self._scorer, history)
 
     def with_decision(self, metric: MetricLike) -> Self:
         """Choose the decision rule for another metric or cost, without training again.
@@ -403,7 +433,24 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         return self._copy(self._fitted.with_prevalence(share, self._scorer), self.metric)
 
-    def suggest_labels(self, X: TableLike, n: int = 100) -> Array:
+    def history(self, log: TableLike | Partitioned, y: ColumnLike | None = None) -> "History":
+        """Index earlier rows once, for a service to score with and add to.
+
+        Parameters
+        ----------
+        log : frame or list of dicts
+            The rows, with their labels where those are known.
+        y : array-like or str, optional
+            The labels, if the rows do not hold them under their name in training.
+
+        Returns
+        -------
+        History
+            What to pass as `history=`.
+        """
+        return self._fitted.history(log, y)
+
+    def suggest_labels(self, X: TableLike, n: int = 100, history: HistoryLike = None) -> Array:
         """Pick the rows most worth labelling next: doubtful, and unlike each other.
 
         Parameters
@@ -412,28 +459,32 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Unlabelled rows.
         n : int, default=100
             How many to pick.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
         ndarray of shape (n,)
             Their positions in `X`.
         """
-        return self._fitted.suggest_labels(X, n)
+        return self._fitted.suggest_labels(X, n, history)
 
-    def drift(self, X: TableLike) -> Drift:
+    def drift(self, X: TableLike, history: HistoryLike = None) -> Drift:
         """Find how far new rows, their scores and their alert rate have moved from the training data.
 
         Parameters
         ----------
         X : frame, array, dict or list of dicts
             Recent rows. They need no labels.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
         Drift
             It is true if anything moved.
         """
-        return self._fitted.drift(X)
+        return self._fitted.drift(X, history)
 
     def summary(self) -> str:
         """Say what ships and how well it should do.

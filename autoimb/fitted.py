@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -12,7 +12,7 @@ from autoimb.analysis.drift import Drift, find_drift
 from autoimb.analysis.evaluation import Evaluation, evaluate
 from autoimb.analysis.suggest import suggest_labels
 from autoimb.analysis.summary import summarise
-from autoimb.data.aliases import ColumnLike, TableLike
+from autoimb.data.aliases import ColumnLike, HistoryLike, Partitioned, TableLike
 from autoimb.data.schema import Schema
 from autoimb.errors import InputError
 from autoimb.metrics import Metric, get_metric
@@ -26,6 +26,9 @@ from autoimb.model.versions import current_versions
 from autoimb.utils.arrays import Array
 from autoimb.utils.atomic import StrPath, atomic_write
 from autoimb.validation.estimate import Estimate
+
+if TYPE_CHECKING:
+    from autoimb.data.history.store import History
 
 _STEPS = {"encoding": Encoding, "model": Blending, "calibration": Calibration, "decision": Decision}
 
@@ -124,58 +127,69 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         """The recipes that ship, with their weights."""
         return list(self.card.members)
 
-    def predict(self, X: TableLike) -> Array:
+    def predict(self, X: TableLike, history: HistoryLike = None) -> Array:
         """Give each row a label, under the decision rule.
 
         Parameters
         ----------
         X : frame, array, dict or list of dicts
             The rows. Extra columns are ignored.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
         ndarray of shape (rows,)
             Labels from `classes_`.
         """
+        X = self.model.with_history(X, history)
         return self.model.predict_both(X)[0]
 
-    def predict_proba(self, X: TableLike) -> Array:
+    def predict_proba(self, X: TableLike, history: HistoryLike = None) -> Array:
         """Give each row a calibrated probability for each class.
 
         Parameters
         ----------
         X : frame, array, dict or list of dicts
             The rows. Extra columns are ignored.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
         ndarray of shape (rows, classes)
             In the order of `classes_`.
         """
+        X = self.model.with_history(X, history)
         return np.ascontiguousarray(self.model.proba(self.model.read(X)).T)
 
-    def predict_risk(self, X: TableLike) -> Array:
+    def predict_risk(self, X: TableLike, history: HistoryLike = None) -> Array:
         """Give each row the calibrated probability of the rare class.
 
         Parameters
         ----------
         X : frame, array, dict or list of dicts
             The rows. Extra columns are ignored.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
         ndarray of shape (rows,)
             The probability of `pos_label_`.
         """
+        X = self.model.with_history(X, history)
         return np.asarray(self.model.proba(self.model.read(X))[self.model.labels.rare])
 
-    def predict_both(self, X: TableLike) -> tuple[Array, Array]:
+    def predict_both(self, X: TableLike, history: HistoryLike = None) -> tuple[Array, Array]:
         """Give what `predict` and `predict_proba` do, for the price of one.
 
         Parameters
         ----------
         X : frame, array, dict or list of dicts
             The rows. Extra columns are ignored.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
@@ -184,6 +198,7 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         probabilities : ndarray of shape (rows, classes)
             In the order of `classes_`.
         """
+        X = self.model.with_history(X, history)
         return self.model.predict_both(X)
 
     def score(
@@ -192,6 +207,7 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         y: ColumnLike,
         sample_weight: ColumnLike | None = None,
         metric: MetricLike | None = None,
+        history: HistoryLike = None,
     ) -> float:
         """Measure one metric on labelled rows, under the model's decision rule.
 
@@ -205,12 +221,15 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
             Their weights.
         metric : str, Metric or scorer, optional
             By default the model's own.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`. The labels in `y` then count too, once ripe.
 
         Returns
         -------
         float
             The metric. Costs and losses are negated, so that more is always better.
         """
+        X = self.model.with_history(X, history, y)
         chosen = self._metric(metric)
         predictions = self.model.predictions(X, y, sample_weight, None, chosen)
         return chosen.sign * chosen.value(predictions, self.model.rule.apply(predictions))
@@ -222,6 +241,7 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         sample_weight: ColumnLike | None = None,
         groups: ColumnLike | None = None,
         metric: MetricLike | None = None,
+        history: HistoryLike = None,
     ) -> Evaluation:
         """Measure every metric on labelled rows, each with its interval.
 
@@ -237,12 +257,15 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
             Rows of one group count as dependent in the intervals.
         metric : str, Metric or scorer, optional
             The metric to put first. By default the model's own.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`. The labels in `y` then count too, once ripe.
 
         Returns
         -------
         Evaluation
             The metrics and the confusion matrix.
         """
+        X = self.model.with_history(X, history, y)
         return evaluate(self.model, X, y, sample_weight, groups, self._metric(metric))
 
     def with_decision(self, metric: MetricLike) -> Self:
@@ -277,7 +300,24 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         """
         return self.from_model(self.model.with_prevalence(share, self._metric(metric)))
 
-    def suggest_labels(self, X: TableLike, n: int = 100) -> Array:
+    def history(self, log: TableLike | Partitioned, y: ColumnLike | None = None) -> "History":
+        """Index earlier rows once, for a service to score with and add to.
+
+        Parameters
+        ----------
+        log : frame or list of dicts
+            The rows, with their labels where those are known.
+        y : array-like or str, optional
+            The labels, if the rows do not hold them under their name in training.
+
+        Returns
+        -------
+        History
+            What to pass as `history=`.
+        """
+        return self.model.history(log, y)
+
+    def suggest_labels(self, X: TableLike, n: int = 100, history: HistoryLike = None) -> Array:
         """Pick the rows most worth labelling next: doubtful, and unlike each other.
 
         Parameters
@@ -286,27 +326,33 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
             Unlabelled rows.
         n : int, default=100
             How many to pick.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
         ndarray of shape (n,)
             Their positions in `X`.
         """
+        X = self.model.with_history(X, history)
         return suggest_labels(self.model, X, n)
 
-    def drift(self, X: TableLike) -> Drift:
+    def drift(self, X: TableLike, history: HistoryLike = None) -> Drift:
         """Find how far new rows, their scores and their alert rate have moved from the training data.
 
         Parameters
         ----------
         X : frame, array, dict or list of dicts
             Recent rows. They need no labels.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
         Drift
             It is true if anything moved.
         """
+        X = self.model.with_history(X, history)
         return find_drift(self.model, X)
 
     def summary(self) -> str:

@@ -150,6 +150,8 @@ def read_options(params: Mapping[str, Any]) -> Options:
     reading = ReadOptions(
         drop=_as_list(params["drop"]),
         categorical=_as_list(params["categorical"]),
+        entities=_as_list(params["entities"]),
+        has_gap=params["gap"] is not None,
         cost_columns=metric.columns,
         pos_label=params["pos_label"],
         date_format=params["date_format"],

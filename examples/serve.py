@@ -1,15 +1,19 @@
 """Serve an exported model over HTTP, with the standard library alone.
 
-python examples/serve.py model.joblib [--trusted] [--host 127.0.0.1] [--port 8000]
+python examples/serve.py model.joblib [--history log.csv] [--trusted] [--host 127.0.0.1] [--port 8000]
 
 POST /predict takes a JSON object (one row) or a list of them, and answers with a list of as many results.
+With a history, each row then counts for later ones, and POST /label takes the same rows with their labels.
 """
 
 import argparse
 import json
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pandas as pd
 
 import autoimb
 
@@ -29,15 +33,22 @@ def read_rows(body):
     return rows
 
 
-def predict(model, rows):
+def predict(model, history, rows):
     if not rows:
         return []
-    predictions, probabilities = model.predict_both(rows)
+    predictions, probabilities = model.predict_both(rows, history=history)
+    if history is not None:
+        history.add(rows)
     labels = [str(label) for label in model.classes_]
     return [
         {"prediction": prediction, "probabilities": dict(zip(labels, row, strict=True))}
         for prediction, row in zip(predictions.tolist(), probabilities.tolist(), strict=True)
     ]
+
+
+def label(history, rows):
+    history.label(rows)
+    return {}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -60,10 +71,10 @@ class Handler(BaseHTTPRequestHandler):
         if float(length) > MOST_BYTES:
             return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, {"error": f"Send at most {MOST_BYTES:,} bytes."}
         body = self.rfile.read(int(length))
-        if self.path != "/predict":
+        if self.path not in self.server.routes:
             return HTTPStatus.NOT_FOUND, {"error": "Post the rows to /predict."}
         try:
-            return HTTPStatus.OK, predict(self.server.model, read_rows(body))
+            return HTTPStatus.OK, self.server.routes[self.path](read_rows(body))
         except autoimb.InputError as error:
             return HTTPStatus.BAD_REQUEST, {"error": str(error)}
 
@@ -71,6 +82,7 @@ class Handler(BaseHTTPRequestHandler):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", help="a .joblib file")
+    parser.add_argument("--history", help="a CSV file of earlier rows, for a model with entities")
     parser.add_argument(
         "--trusted", action="store_true", help="let the file run code, for a learner of your own"
     )
@@ -79,10 +91,13 @@ def main():
     arguments = parser.parse_args()
     try:
         model = autoimb.load(arguments.model, trusted=arguments.trusted)
+        history = model.history(pd.read_csv(arguments.history, dtype=str)) if arguments.history else None
         server = ThreadingHTTPServer((arguments.host, arguments.port), Handler)
-    except (autoimb.InputError, OSError) as error:
+    except (ValueError, OSError) as error:
         parser.error(str(error))
-    server.model = model
+    server.routes = {"/predict": partial(predict, model, history)}
+    if history is not None:
+        server.routes["/label"] = partial(label, history)
     print("Listening on http://{}:{}/predict".format(*server.server_address), flush=True)
     with server, suppress(KeyboardInterrupt):
         server.serve_forever()

@@ -1,5 +1,7 @@
 import os
+import runpy
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -59,3 +61,15 @@ def table():
 def fitted(table):
     """A fitted estimator that tests must not change."""
     return quick(n_trials=5).fit(*table)
+
+
+@pytest.fixture(scope="session")
+def log():
+    return runpy.run_path(Path(__file__).parents[1] / "examples" / "make_log.py")["make_log"]()
+
+
+@pytest.fixture(scope="session")
+def log_model(log):
+    """Fitted with entities on the first 9,000 rows of the log."""
+    model = quick("average_precision", entities=["customer_id", "terminal_id"], gap="7D")
+    return model.fit(log[:9000], "fraud", timestamps="paid_at")

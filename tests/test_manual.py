@@ -25,6 +25,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     shutil.copytree(ROOT / "examples", "examples")
     runpy.run_path("examples/make_data.py")["make_payments"]().to_csv("payments.csv", index=False)
+    runpy.run_path("examples/make_log.py")["make_log"]().to_csv("log.csv", index=False)
     return tmp_path
 
 

@@ -28,6 +28,7 @@ BAD = {
     "resamplers": [[], ["smite"], SMOTE(), [Learner("own", LogisticRegression())]],
     "ratio": [0, 1.5, "auto", np.nan, [0.5]],
     "class_weight": ["auto", -1, 2, {"fraud": 0}, {"fraud": "x"}, {"absent": 2}, [1, 2], True],
+    "entities": [["absent"], ["city"], 99],
     "derive": ["no", None, 1],
     "blend": ["no", None, 1],
     "calibration": ["platt", None, ["auto"]],

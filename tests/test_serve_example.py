@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,14 +13,19 @@ import pytest
 SERVE = [sys.executable, str(Path(__file__).parents[1] / "examples" / "serve.py")]
 
 
-@pytest.fixture(scope="module")
-def address(fitted, tmp_path_factory):
-    path = fitted.export(tmp_path_factory.mktemp("served") / "model.joblib")
-    with subprocess.Popen([*SERVE, path, "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
+@contextmanager
+def serving(*arguments):
+    with subprocess.Popen([*SERVE, *arguments, "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
         try:
             yield urlsplit(server.stdout.readline().split()[-1])
         finally:
             server.terminate()
+
+
+@pytest.fixture(scope="module")
+def address(fitted, tmp_path_factory):
+    with serving(fitted.export(tmp_path_factory.mktemp("served") / "model.joblib")) as address:
+        yield address
 
 
 @pytest.fixture(scope="module")
@@ -97,3 +103,18 @@ def test_a_missing_model_is_one_message(tmp_path):
     assert done.returncode == 2
     assert "Cannot read the model" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_with_a_history_each_row_counts_for_later_ones(log, log_model, tmp_path):
+    known, unlabelled, new = log[:6000], log[6000:9000], log[9000:9150]
+    past = log[:9000].assign(fraud=known["fraud"])
+    past.to_csv(tmp_path / "past.csv", index=False)
+
+    def records(rows):
+        return json.loads(rows.to_json(orient="records", date_format="iso"))
+
+    with serving(log_model.export(tmp_path / "m.joblib"), "--history", tmp_path / "past.csv") as address:
+        assert post(address, records(unlabelled), "/label") == (200, {})
+        answers = [post(address, row)[1][0] for row in records(new.drop(columns="fraud"))]
+    risks = [answer["probabilities"]["yes"] for answer in answers]
+    np.testing.assert_allclose(risks, log_model.predict_risk(new, history=log[:9000]), rtol=1e-5)

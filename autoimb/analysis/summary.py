@@ -24,6 +24,10 @@ def summarise(model: Model) -> str:
     for reason in dict.fromkeys(card.left_out.values()):
         names = [name for name, why in card.left_out.items() if why == reason]
         rows.append(("Left out", f"{listing(names, MAX_NAMES)}: {reason}"))
+    if ids := list(card.recurring_ids):
+        rows.append(
+            ("Tip", f"To learn from each one's own past, pass entities={ids} (--entities {','.join(ids)}).")
+        )
     rows += [("Note", note) for note in card.notes]
     return "\n".join(map(printable, [*cautions(model), *labelled_lines(rows)]))
 
@@ -48,6 +52,8 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
     shares = ", ".join(f"{member.name} {member.weight:.0%}" for member in card.members)
     members = f"a blend of {shares}" if len(card.members) > 1 else card.members[0].name
     yield "Model", f"{members}; {model.calibrator.method} calibration"
+    if plan := model.history_plan:
+        yield "History", listing(plan.names, MAX_DERIVED) or f"none of {listing(plan.entities)} helped"
     if derived := model.encoder.derived_names:
         yield "Derived", listing(derived, MAX_DERIVED)
     metric = f"{point.metric} per row" if point.metric.is_cost else point.metric.name

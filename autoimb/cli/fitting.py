@@ -33,6 +33,10 @@ def fit(
         str | None, Option(metavar="COL", help="A column of times: train on the past.")
     ] = None,
     gap: Annotated[str | None, Option(help="How long a label takes to arrive, such as 7D.")] = None,
+    entities: Annotated[
+        list[str] | None, flags.names("Who or what a row is about: learn from their past.")
+    ] = None,
+    history: flags.History = None,
     weight: flags.Weight = None,
     drop: Annotated[list[str] | None, flags.names("Columns that are no features.")] = None,
     categorical: Annotated[list[str] | None, flags.names("Columns of codes, not quantities.")] = None,
@@ -63,6 +67,7 @@ def fit(
     """Search for the best model of a table, and save it."""
     with quick_imports():
         from autoimb.cli import reading, results
+        from autoimb.cli.frames import read_table
         from autoimb.estimator import AutoImbalance
         from autoimb.io import Dialect
         from autoimb.model.file import check_model_path
@@ -92,21 +97,25 @@ def fit(
     )
     read_options(model.get_params())
     check_model_path(out, pack_numbers)
-    outputs = [check_output(path, [data]).resolve() for path in (out, report, storage) if path]
+    outputs = [
+        check_output(path, [data, history or data]).resolve() for path in (out, report, storage) if path
+    ]
     if len(set(outputs)) < len(outputs):
         raise InputError("--out, --report and --storage must be different files.")
+    dialect = Dialect(separator, decimal, encoding, header)
+    as_written = [*(categorical or []), *(flags.split(categorical) or [])]
+    # With entities, rows without a label serve as history.
     if Path(data).is_dir():
-        frame, target = reading.read_labelled_folder(data, target)
+        frame, target = reading.read_labelled_folder(data, target, bool(entities))
     else:
-        as_written = [*(categorical or []), *(flags.split(categorical) or [])]
-        frame, target = reading.read_labelled(
-            data, Dialect(separator, decimal, encoding, header), target, as_written
-        )
-    model.set_params(
-        drop=flags.split(drop, frame.columns), categorical=flags.split(categorical, frame.columns)
+        frame, target = reading.read_labelled(data, dialect, target, as_written, bool(entities))
+    earlier = (
+        read_table(history, dialect, dict.fromkeys([*as_written, target], "category")) if history else None
     )
+    columns = {"drop": drop, "categorical": categorical, "entities": entities}
+    model.set_params(**{option: flags.split(names, frame.columns) for option, names in columns.items()})
     with warnings.catch_warnings(action="ignore", category=AutoImbWarning):  # The summary holds them all.
-        model.fit(frame, target, weight, groups, timestamps)
+        model.fit(frame, target, weight, groups, timestamps, earlier)
     _save(model, out, pack_numbers)
     results.print_saved(model.pipeline_.model, out, as_json)
     if report:

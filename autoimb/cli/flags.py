@@ -30,6 +30,7 @@ Trusted = Annotated[
 PackNumbers = Annotated[
     bool, Option("--pack-numbers", help="For .onnx: one input for all the numbers, dates and durations.")
 ]
+History = Annotated[str | None, Option(metavar="FILE", help="Earlier rows, for a model with entities.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 TableOut = Annotated[
     Path | None, Option(help="A CSV, TSV or Parquet file. By default CSV goes to standard output.")

@@ -34,7 +34,8 @@ def batches_for(model: Model, source: str, dialect: Dialect, numbers: Sequence[s
     """
     schema = model.schema
     kinds = dict.fromkeys([*numbers, *model.metric.columns], "number")
-    for column in schema.columns if schema.named else ():
+    plan = model.history_plan
+    for column in (*schema.columns, *([plan.fields.time] if plan else [])) if schema.named else ():
         has_words = column.kind == "number" and (column.remarks or column.levels)
         kinds[column.name] = "mixed" if has_words else column.kind
     names_by_position = schema.names_by_position if schema.named else None
@@ -44,6 +45,26 @@ def batches_for(model: Model, source: str, dialect: Dialect, numbers: Sequence[s
 
 def rows_for(model: Model, source: str, dialect: Dialect, numbers: Sequence[str] = ()) -> pd.DataFrame:
     return pd.concat(batch.frame for batch in batches_for(model, source, dialect, numbers))
+
+
+def with_history(
+    model: Model, rows: pd.DataFrame, source: str | None, dialect: Dialect, target: str | None = None
+) -> Any:
+    """The rows with their history columns, if a file of earlier rows is given."""
+    return model.with_history(rows, source and rows_for(model, source, dialect), target)
+
+
+def batches_with_history(model: Model, source: str, history: str | None, dialect: Dialect) -> Iterator[Batch]:
+    """With history the file is read whole, as any of its rows may be in another's past."""
+    batches = batches_for(model, source, dialect)
+    if history is None:
+        yield from batches
+        return
+    frames, cells = zip(*batches, strict=True)
+    rows, start = with_history(model, pd.concat(frames), history, dialect), 0
+    for own in cells:
+        yield Batch(rows.iloc[start : start + len(own)], own)
+        start += len(own)
 
 
 def narrowed(schema: Schema, rows: pd.DataFrame) -> pd.DataFrame:
@@ -60,7 +81,7 @@ def narrowed(schema: Schema, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_labelled(
-    source: str, dialect: Dialect, target: str, as_written: Iterable[str]
+    source: str, dialect: Dialect, target: str, as_written: Iterable[str], keeps_unlabelled: bool = False
 ) -> tuple[pd.DataFrame, str]:
     frame = read_table(source, dialect, dict.fromkeys([*as_written, target], "category"))
     if frame.shape[1] == 1:
@@ -68,11 +89,11 @@ def read_labelled(
             f"The file was read as one column, {frame.columns[0][:60]!r}. If it has more, give the character "
             "that separates them with --separator, or the word space."
         )
-    return labelled(frame, target)
+    return labelled(frame, target, keeps_unlabelled)
 
 
-def labelled(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, str]:
-    """The rows that have a label, and the target's name as the file spells it."""
+def labelled(frame: pd.DataFrame, target: str, keeps_unlabelled: bool = False) -> tuple[pd.DataFrame, str]:
+    """The rows with their labels typed, and the target's name as the file spells it."""
     from autoimb.data.labels import MAX_SPELLINGS  # Imports scikit-learn, which `predict` does without.
 
     name = frame.columns[find_column(target, column_names(frame.columns), "target")]
@@ -80,19 +101,21 @@ def labelled(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, str]:
     if len(distinct) > MAX_SPELLINGS:
         return frame, name
     labels = _typed(distinct)
-    is_labelled = np.array([label is not None for label in labels] + [False])[codes]
-    _report_unlabelled(int((~is_labelled).sum()), len(frame), name)
-    frame = frame.copy(deep=False) if is_labelled.all() else frame[is_labelled].copy(deep=False)
-    frame[name] = pd.Series(labels, dtype=object).take(codes[is_labelled]).infer_objects().to_numpy()
+    is_kept = np.array([label is not None for label in labels] + [False])[codes] | keeps_unlabelled
+    _report_unlabelled(int((~is_kept).sum()), len(frame), name)
+    frame = frame.copy(deep=False) if is_kept.all() else frame[is_kept].copy(deep=False)
+    frame[name] = pd.Series([*labels, None], dtype=object).take(codes[is_kept]).infer_objects().to_numpy()
     return frame, name
 
 
-def read_labelled_folder(folder: str, target: str) -> tuple[Any, str]:
+def read_labelled_folder(folder: str, target: str, keeps_unlabelled: bool = False) -> tuple[Any, str]:
     """The same for a folder of Parquet files, which stays on disk."""
     from autoimb.io.partitions import read_folder
 
     frame = read_folder(folder)
     name = frame.columns[find_column(target, column_names(frame.columns), "target")]
+    if keeps_unlabelled:
+        return frame, name
     counts = frame[name].isna().value_counts().compute()
     n_unlabelled = int(counts.get(True, 0))
     _report_unlabelled(n_unlabelled, int(counts.sum()), name)

@@ -67,6 +67,7 @@ def describe(model: Model, path: Path) -> dict[str, Any]:
         "members": [asdict(member) for member in card.members],
         "target": card.target,
         "columns": model.schema.kinds,
+        "entities": list(model.history_plan.entities) if model.history_plan else [],
         "derived": model.encoder.derived_names,
         "left_out": card.left_out,
         "notes": card.notes,

@@ -20,6 +20,7 @@ def predict(
     n_jobs: Annotated[
         int | None, Option(metavar="N", help="Threads; -1 for every core. By default as in `autoimb fit`.")
     ] = None,
+    history: flags.History = None,
     trusted: flags.Trusted = False,
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
@@ -29,15 +30,15 @@ def predict(
 ) -> None:
     """Write a prediction and a probability for each row."""
     with quick_imports():
-        from autoimb.cli.reading import batches_for, open_model
+        from autoimb.cli.reading import batches_with_history, open_model
         from autoimb.cli.results import predictions
         from autoimb.io import Dialect, write_table
 
-    out = out and check_output(out, [path, data])
+    out = out and check_output(out, [path, data, history or data])
     model = open_model(path, trusted, date_format)
     if n_jobs is not None:
         model = model.with_n_jobs(n_jobs)
-    batches = batches_for(model, data, Dialect(separator, decimal, encoding, header))
+    batches = batches_with_history(model, data, history, Dialect(separator, decimal, encoding, header))
     write_table(predictions(model, batches, keep or []), out)
 
 
@@ -49,6 +50,7 @@ def evaluate(
     ] = None,
     weight: flags.Weight = None,
     groups: flags.Groups = None,
+    history: flags.History = None,
     trusted: flags.Trusted = False,
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
@@ -60,7 +62,7 @@ def evaluate(
     """Measure a model on labelled rows."""
     with quick_imports():
         from autoimb.analysis import evaluation
-        from autoimb.cli.reading import labelled, narrowed, open_model, rows_for
+        from autoimb.cli.reading import labelled, narrowed, open_model, rows_for, with_history
         from autoimb.cli.results import print_result
         from autoimb.io import Dialect
 
@@ -68,7 +70,10 @@ def evaluate(
     if not (target := target or model.card.target):
         raise InputError("The model's labels had no column name. Name the file's column with --target.")
     dialect = Dialect(separator, decimal, encoding, header)
-    frame, target = labelled(rows_for(model, data, dialect, [weight] if weight else []), target)
+    frame = with_history(
+        model, rows_for(model, data, dialect, [weight] if weight else []), history, dialect, target
+    )
+    frame, target = labelled(frame, target)
     # A model of an array reads by position, and the labels must not take a place.
     rows = frame if model.schema.named else narrowed(model.schema, frame.drop(columns=target))
     result = evaluation.evaluate(model, rows, frame[target], weight, groups, model.metric)
@@ -111,6 +116,7 @@ def suggest(
     data: flags.Data,
     n: Annotated[int, Option(help="How many rows.")] = 100,
     out: flags.TableOut = None,
+    history: flags.History = None,
     trusted: flags.Trusted = False,
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
@@ -124,13 +130,16 @@ def suggest(
         import pyarrow as pa
 
         from autoimb.analysis.suggest import suggest_labels
-        from autoimb.cli.reading import batches_for, open_model
+        from autoimb.cli.reading import batches_with_history, open_model
         from autoimb.cli.results import beside
         from autoimb.io import Dialect, write_table
 
-    out = out and check_output(out, [path, data])
+    out = out and check_output(out, [path, data, history or data])
     model = open_model(path, trusted, date_format)
-    frames, cells = zip(*batches_for(model, data, Dialect(separator, decimal, encoding, header)), strict=True)
+    frames, cells = zip(
+        *batches_with_history(model, data, history, Dialect(separator, decimal, encoding, header)),
+        strict=True,
+    )
     frame = pd.concat(frames)
     positions = suggest_labels(model, frame, n)
     risk = model.proba(model.read_some(frame.iloc[positions]))[model.labels.rare]
@@ -141,6 +150,7 @@ def suggest(
 def drift(
     path: flags.ModelFile,
     data: flags.Data,
+    history: flags.History = None,
     trusted: flags.Trusted = False,
     separator: flags.Separator = None,
     decimal: flags.Decimal = None,
@@ -152,12 +162,13 @@ def drift(
     """Compare recent rows with the training data."""
     with quick_imports():
         from autoimb.analysis.drift import find_drift
-        from autoimb.cli.reading import open_model, rows_for
+        from autoimb.cli.reading import open_model, rows_for, with_history
         from autoimb.cli.results import print_result
         from autoimb.io import Dialect
 
     model = open_model(path, trusted, date_format)
-    result = find_drift(model, rows_for(model, data, Dialect(separator, decimal, encoding, header)))
+    dialect = Dialect(separator, decimal, encoding, header)
+    result = find_drift(model, with_history(model, rows_for(model, data, dialect), history, dialect))
     print_result(result, as_json)
 
 

@@ -1,10 +1,13 @@
 """Type aliases for what the public methods accept."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Union
 
 import pandas as pd
 from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    from autoimb.data.history.store import History
 
 
 class ConvertsToPandas(Protocol):
@@ -36,6 +39,8 @@ TableLike: TypeAlias = (
     | Mapping[str, Any]
     | Sequence[Mapping[str, Any]]
 )
+#: Earlier rows: indexed, as a table, or none.
+HistoryLike: TypeAlias = Union["History", TableLike, Partitioned, None]
 #: One value for each row, matched by position, or the name of the column that holds them.
 ColumnLike: TypeAlias = str | pd.Series | ConvertsToPandas | Partitioned | ArrayLike
 #: One column's name, or several.

@@ -61,15 +61,19 @@ def read_arguments(
     groups: Any = None,
     timestamps: Any = None,
     date_format: str | None = None,
+    allows_unlabelled: bool = False,
 ) -> FitArguments:
-    """Each of the arguments after X is an array, or the name of a column of X."""
+    """Each of the arguments after X is an array, or the name of a column of X.
+
+    Rows without a label, where those are allowed, get no weight. They serve as history alone.
+    """
     rows, named = as_rows(X)
     if not rows.shape[1]:
         raise InputError(
             f"Found 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required. Add columns."
         )
     labels = _column_of(rows, y, "target") if is_name(y, rows) else as_column(y)
-    classes, codes = read_labels(labels)
+    classes, codes = read_labels(labels, allows_unlabelled)
     check_length(codes, rows, "y")
     weights = None if weight is None else as_series(weight, rows, "weight")
     group_ids = None if groups is None else as_series(groups, rows, "groups")
@@ -81,12 +85,16 @@ def read_arguments(
     for argument, column in ((weight, weights), (groups, group_ids)):
         if is_name(argument, rows) and column is not None:
             helpers.append(column.name)
+    row_weights = None if weights is None else read_weights(weights)
+    if (codes < 0).any():
+        row_weights = (codes >= 0) * (1.0 if row_weights is None else row_weights)
+        codes = np.where(codes < 0, np.bincount(codes[codes >= 0]).argmax(), codes)
     return FitArguments(
         rows,
         named,
         classes,
         codes,
-        weight=None if weights is None else read_weights(weights),
+        weight=row_weights,
         groups=None if group_ids is None else read_groups(group_ids),
         group_values=None if group_ids is None else group_ids.to_numpy(),
         times=None if times is None else _read_times(times, has_dates, date_format),

@@ -3,7 +3,7 @@
 Rows that merely repeat are kept. The winner is then checked on a split that keeps them together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -35,8 +35,12 @@ def row_hashes(rows: Any, positions: Sequence[int], beside: Sequence[Array] = ()
         columns = iter([_random_projection(rows)])
     else:
         columns = (_as_numbers(rows.iloc[:, position]) for position in positions)
-    hashes = np.zeros(rows.shape[0], np.uint64)
-    for column in chain(columns, beside):
+    return mixed_hashes(chain(columns, beside), rows.shape[0])
+
+
+def mixed_hashes(columns: Iterable[Array], n_rows: int) -> Array:
+    hashes = np.zeros(n_rows, np.uint64)
+    for column in columns:
         hashes ^= column.astype(np.float64).view(np.uint64)
         hashes *= _MIX
         hashes ^= hashes >> np.uint64(29)

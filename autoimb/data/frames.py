@@ -45,6 +45,19 @@ def as_records(X: Any) -> list[Record] | None:
     return None
 
 
+def as_one_row(X: Any) -> Mapping[Any, Any] | None:
+    """The row by its cells' names, if X is a single one that has them."""
+    if isinstance(X, Mapping):
+        return X if _is_one_row(X) else None
+    if isinstance(X, pd.DataFrame):
+        return (
+            dict(zip(column_names(X.columns), X.to_numpy(dtype=object)[0], strict=True))
+            if len(X) == 1
+            else None
+        )
+    return _as_mapping(X[0] if isinstance(X, list) and len(X) == 1 else X)
+
+
 def _is_one_row(X: Mapping[Any, Any]) -> bool:
     return not all(map(pd.api.types.is_list_like, X.values()))
 

@@ -50,6 +50,7 @@ class Hints:
     has_times: bool = False
     timestamps: str | None = None
     date_format: str | None = None
+    entities: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,9 @@ def find_kinds(
     for at, name in names.items():
         if dtypes[at].kind == "c":
             raise InputError(f"Complex data not supported: split column {name!r} into two real columns.")
+        if name in hints.entities and name not in hints.categorical:
+            judge.kinds.left_out[name] = "an entity, of which only the past is used"
+            continue
         # Taking a column from pandas costs more than judging a number, so a plain one is never taken.
         is_plain = at in numbers and not hints.date_format
         if not (is_plain and judge.add_number(Column(name, "number"), numbers[at], dtypes[at])):

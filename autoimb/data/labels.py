@@ -44,8 +44,15 @@ class Labels:
         return np.array([find_label(label, self.classes, "class") for label in distinct])[positions]
 
 
-def read_labels(y: Any) -> tuple[Array, Array]:
-    """The sorted classes and a code per row. Text that differs only in case or spacing is one class."""
+def read_labels(y: Any, allows_unlabelled: bool = False) -> tuple[Array, Array]:
+    """The sorted classes and a code per row, or -1. Text that differs in case or spacing is one class."""
+    if allows_unlabelled and np.ndim(y) == 1:
+        y = pd.Series(y)
+        is_known = ~_is_blank(*factorize(y))
+        if is_known.any() and not is_known.all():
+            codes = np.full(len(y), -1, dtype=np.int8)
+            classes, codes[is_known] = read_labels(y[is_known].convert_dtypes())
+            return classes, codes
     positions, distinct = _factorize_labels(y)
     if any(isinstance(label, float) and not label.is_integer() for label in distinct):
         raise InputError(
@@ -92,14 +99,18 @@ def _factorize_labels(y: Any) -> tuple[Array, list[Any]]:
     if not len(y):
         raise InputError("There are no rows: found 0 sample(s). Pass a table with labelled rows.")
     positions, distinct = factorize(y)
-    blank = [code for code, label in enumerate(distinct[:MAX_SPELLINGS]) if not category_key(label)]
-    unlabelled = np.flatnonzero(np.isin(positions, [-1, *blank]))
+    unlabelled = np.flatnonzero(_is_blank(positions, distinct))
     if len(unlabelled):
         raise InputError(
             f"The label is missing (NaN) in {len(unlabelled):,} rows, the first being row "
             f"{unlabelled[0] + 1:,}. Label those rows or remove them."
         )
     return positions, distinct
+
+
+def _is_blank(positions: Array, distinct: list[Any]) -> Array:
+    blank = [code for code, label in enumerate(distinct[:MAX_SPELLINGS]) if not category_key(label)]
+    return np.isin(positions, [-1, *blank])
 
 
 def find_label(label: object, classes: Array, purpose: str) -> int:

@@ -38,6 +38,8 @@ class Schema:
     helpers: tuple[str, ...] = ()
     named: bool = True
     is_sparse: bool = False
+    #: The history columns, which `fit` added to those that it was given. They are the last plain numbers.
+    added: tuple[str, ...] = ()
 
     @cached_property
     def by_kind(self) -> dict[str, list[Column]]:
@@ -140,7 +142,13 @@ class Schema:
         rows, named = as_rows(X)
         if is_sparse(rows):
             rows = pd.DataFrame(rows.toarray())
-        return rows if named and self.named else rows.set_axis(self.names_by_position(rows.shape[1]), axis=1)
+        if self._are_matched(tuple(rows.columns) if named else None):
+            return rows
+        return rows.set_axis(self.names_by_position(rows.shape[1]), axis=1)
+
+    def _are_matched(self, labels: Sequence[object] | None) -> bool:
+        """Whether columns are found by name. Rows that were given their history columns have names."""
+        return labels is not None and (self.named or any(name in labels for name in self.added))
 
     def _read_records(self, records: Sequence[Record]) -> Values:
         """A few rows, cell by cell. pandas would charge 20 µs for each column that it hands over."""
@@ -194,14 +202,21 @@ class Schema:
 
     def _find_positions(self, labels: Sequence[object] | None, width: int) -> Positions:
         """Where each group's columns are: by name if both sides have names, else by position."""
-        names = column_names(labels) if labels is not None and self.named else self.names_by_position(width)
+        names = column_names(labels or ()) if self._are_matched(labels) else self.names_by_position(width)
         # Every given name takes part, so that none is mistaken for a feature that is spelled like it.
-        matches = zip(self.given, match_names(self.given, names), strict=True)
+        known = [*self.given, *self.added]
+        matches = zip(known, match_names(known, names), strict=True)
         found = {name: position for name, position in matches if position is not None}
-        if absent := [column.name for column in self.columns if column.name not in found]:
+        absent = [column.name for column in self.columns if column.name not in found]
+        if of_users := [name for name in absent if name not in self.added]:
             raise InputError(
-                f"The rows lack {listing(absent)}, which the model needs. Add each as a column, empty if "
+                f"The rows lack {listing(of_users)}, which the model needs. Add each as a column, empty if "
                 f"unknown. The rows have {listing(names)}."
+            )
+        if absent:
+            raise InputError(
+                "The model learns from each entity's past. Pass the earlier rows as history= (--history), or "
+                f"rows that have its history columns: {listing(absent, 3)}."
             )
         return {group: [found[column.name] for column in columns] for group, columns in self.groups.items()}
 

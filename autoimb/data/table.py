@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from autoimb.data.arguments import CostReader, FitArguments
+from autoimb.data.columns import Column
 from autoimb.data.duplicates import row_hashes
 from autoimb.data.frames import is_sparse
-from autoimb.data.ids import ROW_ID
+from autoimb.data.history.plan import HistoryPlan
+from autoimb.data.ids import ROW_ID, names_an_entity, names_an_id
 from autoimb.data.kinds import Hints, Kinds, find_kinds
 from autoimb.data.labels import Labels, find_rare
 from autoimb.data.names import find_column, natural_order
@@ -24,8 +26,10 @@ from autoimb.utils.arrays import Array, divide, is_minority, random_rows
 
 #: Rows enough to tell which columns are row ids.
 SAMPLE_ROWS = 20_000
-#: A sparse matrix is encoded into about this many columns.
-SPARSE_WIDTH = 100
+#: An id with fewer values is not suggested as an entity.
+MIN_ENTITIES = 5
+#: A sparse matrix is encoded into about this many columns, and an entity's history costs as much as so many.
+SPARSE_WIDTH, ENTITY_WIDTH = 100, 20
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,9 @@ class ReadOptions:
 
     drop: Sequence[object] = ()
     categorical: Sequence[object] = ()
+    entities: Sequence[object] = ()
+    #: Whether the user said how long labels take. Without that, history uses none.
+    has_gap: bool = False
     cost_columns: Sequence[str] = ()
     pos_label: object = None
     date_format: str | None = None
@@ -74,6 +81,44 @@ class Table:
     left_out: Mapping[str, str] = field(default_factory=dict)
     split_candidates: Sequence[SplitCandidate] = ()
     notes: Sequence[str] = ()
+    #: The columns whose past is learnt from. Without any, under timestamps, the ids that could be those.
+    entities: tuple[str, ...] = ()
+    recurring_ids: Sequence[str] = ()
+    history: HistoryPlan | None = None
+    #: With history, the time from which rows can have ripe labels in their past.
+    warm_up_end: float = -np.inf
+
+    @property
+    def is_warm(self) -> Array:
+        return np.full(len(self.y), True) if self.times is None else self.times >= self.warm_up_end
+
+    @property
+    def usual_rows(self) -> Array:
+        """Those that new rows should be like. With history, the earlier half have too short a past."""
+        if self.history is None or self.times is None:
+            return np.arange(len(self.y))
+        return np.flatnonzero(self.times >= np.median(self.times))
+
+    def with_history(self, plan: HistoryPlan, values: Array) -> "Table":
+        """With these history columns in place of any that it has."""
+        schema, numbers = self.schema, self.values.numbers
+        given = [column for column in schema.columns if column.name not in schema.added]
+        added = [Column(name, "number", rank=rank) for rank, name in enumerate(plan.names, len(given))]
+        span = self.history_span
+        return replace(
+            self,
+            schema=replace(schema, columns=(*given, *added), added=tuple(plan.names)),
+            values=replace(
+                self.values, numbers=np.hstack([numbers[:, : span.start], values, numbers[:, span.stop :]])
+            ),
+            history=plan,
+        )
+
+    @property
+    def history_span(self) -> slice:
+        """Where the history columns are among the numbers."""
+        end = len(self.schema.groups["plain"])
+        return slice(end - len(self.schema.added), end)
 
     @property
     def true_weight(self) -> Array:
@@ -90,7 +135,8 @@ def read_table(arguments: FitArguments, options: ReadOptions, gap: float = 0.0) 
     sample = random_rows(len(arguments.y), SAMPLE_ROWS)
     kinds = _kinds(arguments, sample, max(1, len(arguments.y) / SAMPLE_ROWS), candidates, hints)
     hashes = _hashes(arguments, candidates, kinds)
-    limit = row_limit(options.seconds, SPARSE_WIDTH if is_sparse(arguments.rows) else _width(kinds))
+    width = SPARSE_WIDTH if is_sparse(arguments.rows) else _width(kinds) + ENTITY_WIDTH * len(hints.entities)
+    limit = row_limit(options.seconds, width)
     kept = select_rows(arguments, hashes, gap, limit, options.seed)
     positions = kept.positions
 
@@ -100,7 +146,7 @@ def read_table(arguments: FitArguments, options: ReadOptions, gap: float = 0.0) 
     labels = find_rare(arguments.classes, counts.round(), totals, options.pos_label)
     if len(positions) != len(arguments.y) or len(positions) > SAMPLE_ROWS:
         kinds = _kinds_of_kept(arguments, kept, candidates, hints, kinds)
-    schema = _schema(arguments, kinds)
+    schema = _schema(arguments, kinds, has_entities=bool(hints.entities))
     rows = arguments.take(positions)
     split_candidates = []
     if arguments.groups is None and arguments.times is None and not options.has_splitter:
@@ -125,6 +171,8 @@ def read_table(arguments: FitArguments, options: ReadOptions, gap: float = 0.0) 
         left_out=kinds.left_out,
         split_candidates=split_candidates,
         notes=[*kept.notes, *kinds.notes],
+        entities=tuple(hints.entities),
+        recurring_ids=_recurring_ids(schema) if hints.has_times and not hints.entities else (),
     )
 
 
@@ -160,9 +208,9 @@ def _kinds_of_kept(
 def _candidates(arguments: FitArguments, options: ReadOptions) -> tuple[dict[int, str], Hints]:
     """The columns that may be features, by position, and what the user said of them."""
     if is_sparse(arguments.rows):
-        if options.drop or options.categorical or options.cost_columns:
+        if options.drop or options.categorical or options.cost_columns or options.entities:
             raise InputError(
-                "A sparse matrix has no named columns for drop, categorical or costs. Pass a frame."
+                "A sparse matrix has no named columns for drop, categorical, entities or costs. Pass a frame."
             )
         return {}, Hints()
     names = arguments.names
@@ -172,9 +220,15 @@ def _candidates(arguments: FitArguments, options: ReadOptions) -> tuple[dict[int
 
     barred = find(options.drop, "drop") | set(arguments.helpers)
     categorical, needed = find(options.categorical, "categorical"), find(options.cost_columns, "cost")
-    hints = Hints(
-        categorical, needed, arguments.times is not None, arguments.time_column, options.date_format
-    )
+    entities = sorted(find(options.entities, "entities"), key=names.index)
+    if entities and arguments.time_column is None:
+        raise InputError(
+            "entities needs timestamps that are a column of X. Pass its name as timestamps (--timestamps)."
+        )
+    if {arguments.time_column, arguments.target} & set(entities):
+        raise InputError("entities names the timestamps or the target. Name who or what a row is about.")
+    has_times = arguments.times is not None
+    hints = Hints(categorical, needed, has_times, arguments.time_column, options.date_format, entities)
     return {at: name for at, name in enumerate(names) if name not in barred}, hints
 
 
@@ -195,8 +249,17 @@ def _kinds(
     return replace(kinds, left_out=dict.fromkeys(sorted(dropped), "dropped on request") | kinds.left_out)
 
 
-def _schema(arguments: FitArguments, kinds: Kinds) -> Schema:
-    if not kinds.columns and not (is_sparse(arguments.rows) and arguments.rows.nnz):
+def _recurring_ids(schema: Schema) -> list[str]:
+    sizes = zip(schema.by_kind["category"], schema.level_counts, strict=True)
+    return [
+        column.name
+        for column, n_levels in sizes
+        if n_levels >= MIN_ENTITIES and (names_an_id(column.name) or names_an_entity(column.name))
+    ]
+
+
+def _schema(arguments: FitArguments, kinds: Kinds, has_entities: bool) -> Schema:
+    if not (kinds.columns or has_entities or (is_sparse(arguments.rows) and arguments.rows.nnz)):
         reasons = "; ".join(f"{name!r} is {why}" for name, why in list(kinds.left_out.items())[:5])
         raise InputError(
             f"No column is left to learn from ({reasons or 'all are empty'}). Add columns that vary."

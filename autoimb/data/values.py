@@ -21,5 +21,8 @@ class Values:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    def with_numbers(self, positions: Array | slice) -> "Values":
+        return Values(self.numbers[:, positions], self.codes, self.sparse)
+
     def take(self, rows: Array | slice) -> "Values":
         return Values(self.numbers[rows], self.codes[:, rows], [block[rows] for block in self.sparse])

@@ -5,19 +5,27 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from autoimb.data.subsampling import subsample
 from autoimb.scoring.binned import to_bins
 from autoimb.scoring.blocks import to_block
 from autoimb.utils.arrays import Array, Matrix
 from autoimb.utils.compiled import compiled
 
+#: The rows that a screen samples for each of its seconds, within these bounds. A third may be rare.
+ROWS_PER_SECOND, MIN_ROWS, MAX_ROWS = 30_000, 1_500, 12_000
+#: More other rows than this for each rare one add time, and next to no evidence.
+OTHERS_PER_RARE = 8
 #: A column is cut into this many bins, at the quantiles of so many first rows.
 N_BINS, EDGE_ROWS = 16, 256
 #: The L2 penalty on a bin's Newton step, the gain that a column needs for a step, and the most steps.
 STEP_PENALTY, MIN_GAIN, MAX_STEPS = 2.0, 4.0, 12
+#: No run is taken to expect fewer rare rows than this, as the quick model may be too sure.
+MIN_VARIANCE = 0.3
 #: The cells that the quick model may train on for each of the screen's seconds.
 CELLS_PER_SECOND, MIN_COLUMNS = 2_000_000, 64
+MIN_Z = 2.0
 _ROUNDS = 30
 _PARAMS: dict[str, Any] = {
     "objective": "binary",
@@ -34,20 +42,58 @@ _PARAMS: dict[str, Any] = {
 }
 
 
-def quick_model(X: Matrix, y: Array, halves: Array, seconds: float) -> tuple[Array, Array]:
-    """Each row's log-odds by a small booster of the other half, and each feature's total gain in both."""
-    import lightgbm
+@dataclass(frozen=True)
+class Sample:
+    """Some rows of one class and of the others, in random order. Heavy rows are likelier, and count alike."""
 
-    n_columns = max(MIN_COLUMNS, int(CELLS_PER_SECOND * seconds / len(y)))
-    separation = np.abs(X[y].mean(axis=0) - X[~y].mean(axis=0))
-    used = np.sort(np.argsort(-separation, kind="stable")[:n_columns])
-    logits, usage = np.empty(len(y)), np.zeros(X.shape[1])
-    for is_held_out in (halves == 0, halves == 1):
-        rows = lightgbm.Dataset(X[~is_held_out][:, used], y[~is_held_out], params=_PARAMS)
-        booster = lightgbm.train(_PARAMS, rows, _ROUNDS, keep_training_booster=True)
-        logits[is_held_out] = booster.predict(X[is_held_out][:, used], raw_score=True, num_threads=1)
-        usage[used] += booster.feature_importance("gain")
-    return logits, usage
+    #: For all the rows.
+    is_rare: Array
+    rows: Array
+    #: Whether each sampled row is in the second half. Groups stay whole.
+    is_second: Array
+    seconds: float
+
+    @classmethod
+    def of(cls, is_rare: Array, weight: Array, groups: Array | None, seconds: float) -> "Sample":
+        size = int(np.clip(ROWS_PER_SECOND * seconds, MIN_ROWS, MAX_ROWS))
+        n_rare = min(int(is_rare.sum()), size // 3)
+        n_others = min(size - n_rare, max(OTHERS_PER_RARE * n_rare, MIN_ROWS - n_rare))
+        rows, _ = subsample(is_rare.astype(np.intp), np.array([n_others, n_rare]), 0, weight)
+        rows = np.random.default_rng(0).permutation(rows)
+        return cls(
+            is_rare, rows, (np.arange(len(rows)) if groups is None else groups[rows]) % 2 == 1, seconds
+        )
+
+    @cached_property
+    def y(self) -> Array:
+        return np.asarray(self.is_rare[self.rows])
+
+    @property
+    def can_learn(self) -> bool:
+        return all(len(np.unique(self.y[half])) == 2 for half in (self.is_second, ~self.is_second))
+
+    def is_clear_gain(self, before: Array, after: Array) -> bool:
+        """Whether the second log-odds have a lower loss than the first, by `MIN_Z` standard errors."""
+        sign = np.where(self.y, -1, 1)
+        gains = np.logaddexp(0, sign * before) - np.logaddexp(0, sign * after)
+        return bool(gains.sum() > MIN_Z * np.sqrt(gains @ gains))
+
+    def quick_model(self, X: Matrix) -> tuple[Array, Array]:
+        """Each row's log-odds by a small booster of the other half, and each feature's total gain in both."""
+        import lightgbm
+
+        y, usage = self.y, np.zeros(X.shape[1])
+        logits = np.full(len(y), logit(y.mean()))
+        n_columns = max(MIN_COLUMNS, int(CELLS_PER_SECOND * self.seconds / len(y)))
+        used = np.arange(X.shape[1])
+        if len(used) > n_columns:
+            used = np.sort(np.argsort(-Residuals(y, logits).gains(X.T), kind="stable")[:n_columns])
+        for is_held_out in (self.is_second, ~self.is_second) if len(used) else ():
+            rows = lightgbm.Dataset(X[~is_held_out][:, used], y[~is_held_out], params=_PARAMS)
+            booster = lightgbm.train(_PARAMS, rows, _ROUNDS, keep_training_booster=True)
+            logits[is_held_out] = booster.predict(X[is_held_out][:, used], raw_score=True, num_threads=1)
+            usage[used] += booster.feature_importance("gain")
+        return logits, usage
 
 
 @dataclass(frozen=True)
@@ -55,9 +101,10 @@ class Residuals:
     y: Array
     logits: Array
 
-    @property
-    def losses(self) -> Array:
-        return np.asarray(np.logaddexp(0, np.where(self.y, -self.logits, self.logits)))
+    @classmethod
+    def of(cls, y: Array, X: Matrix, logits: Array, usage: Array) -> "Residuals":
+        """Of a quick model, less what it left of its features, so that no candidate gains by echoing one."""
+        return cls(y, logits).after(np.vstack([logits, X.T[usage > 0]]))
 
     def gains(self, columns: Array) -> Array:
         """For each row of `columns`, the log-likelihood that its best run of bins would add."""
@@ -95,8 +142,8 @@ def _bins(columns: Array) -> Array:
 def _best_runs(bins: Array, derivatives: Array, gains: Array) -> None:
     """Contrast each run of bins with the rest.
 
-    The gain is the exponent of Bernstein's inequality, G² / 2 (H + |G| / 3). Newton's G² / 2H would take two
-    rare rows in a run of low risk for strong evidence.
+    The gain is the exponent of Bennett's inequality, (H + |G|) log(1 + |G| / H) - |G|. Newton's G² / 2H,
+    which bounds it, would take two rare rows in a run of low risk for strong evidence.
     """
     totals = np.empty((N_BINS + 1, 2))
     for column in range(len(bins)):
@@ -115,5 +162,7 @@ def _best_runs(bins: Array, derivatives: Array, gains: Array) -> None:
                 hessian = totals[end, 1] - totals[start, 1]
                 share = hessian / totals[N_BINS, 1]
                 gradient = abs(totals[end, 0] - totals[start, 0] - share * totals[N_BINS, 0])
-                best = max(best, gradient**2 / (2 * (hessian * (1 - share) + gradient / 3) + 1e-9))
+                variance = hessian * (1 - share) + MIN_VARIANCE
+                if gradient**2 > 2 * variance * best:
+                    best = max(best, (variance + gradient) * np.log1p(gradient / variance) - gradient)
         gains[column] = best

@@ -4,44 +4,43 @@ With few rare rows, a tree cannot learn a ratio in steps. So thousands of candid
 out-of-fold residuals, and those are kept whose gain clears a bar that allows for how many were tried.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from functools import cached_property
+from itertools import chain, combinations
 from math import isqrt, log
+from typing import TypeVar
 
 import numpy as np
 
-from autoimb.data.subsampling import subsample
 from autoimb.data.values import Values
 from autoimb.features.crosses import Cross
 from autoimb.features.derived import Derivation, DerivedEncoder
 from autoimb.features.encoder import Encoder
 from autoimb.features.pairs import OPERATORS, Pair, level_means
-from autoimb.features.residuals import Residuals, quick_model
+from autoimb.features.residuals import Residuals, Sample
 from autoimb.features.targets import Targets
 from autoimb.utils.arrays import Array, Matrix, Split
 
-#: The rows that a screen samples for each of its seconds, within these bounds. A third may be rare.
-ROWS_PER_SECOND, MIN_ROWS, MAX_ROWS = 30_000, 1_500, 12_000
-#: More other rows than this for each rare one add time, and next to no evidence.
-OTHERS_PER_RARE = 8
 #: Seconds that a candidate takes for each row. The pairs get half of a screen's time.
 CANDIDATE_SECONDS = 5e-9
 #: The most used columns that are paired, that get their level's mean, and that are crossed.
 MAX_NUMBERS, MAX_AVERAGED, MAX_CATEGORIES = 128, 16, 12
-#: The best candidates that go on to the greedy selection, and the most that it keeps for a class.
-SHORTLIST, MAX_KEPT = 100, 12
+#: The best candidates that go on to the greedy selection, its rounds, and the most that each keeps.
+SHORTLIST, ROUNDS, MAX_KEPT = 200, 2, 10
 #: The bar for a gain is the log of the number of candidates (Bonferroni) plus this margin, and at least the
 #: second figure, since each tries many runs of bins. Tuned on the benchmark's tables.
-BAR_MARGIN, MIN_BAR = 0.75, 6.0
+BAR_MARGIN, MIN_BAR = 2.0, 7.0
 #: Each class needs a screen of its own, so only this many of the smallest get one.
 MAX_CLASSES = 3
 MIN_RARE_ROWS = 10
 #: Categories of this many levels are also crossed all at once, as the gain is spread thinly over their pairs.
-#: The crosses stay if they lower the quick model's loss by this many standard errors.
-MANY_LEVELS, MAX_SPARSE_CATEGORIES, MIN_Z = 30, 9, 2.0
+MANY_LEVELS, MAX_SPARSE_CATEGORIES = 30, 9
+#: Of further columns, this many stay for having this share of their gain in a quick model.
+MAX_USED, MIN_USAGE = 16, 0.005
 
 Candidate = Pair | tuple[int, int]
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -52,24 +51,25 @@ class Screen:
     matrix: Matrix
     values: Values
     targets: Targets
-    #: For cross-fitting.
-    splits: Sequence[Split]
+    #: Gives the splits for cross-fitting.
+    make_splits: Callable[[], Sequence[Split]]
     groups: Array | None
 
     def with_derived(self, derivation: Derivation) -> tuple[Encoder, Matrix]:
         if not derivation:
             return self.encoder, self.matrix
         schema = self.encoder.schema
-        derived, features = DerivedEncoder.fit(derivation, schema, self.values, self.targets, self.splits)
+        derived, features = DerivedEncoder.fit(
+            derivation, schema, self.values, self.targets, self.make_splits()
+        )
         return replace(self.encoder, derived=derived), np.hstack([self.matrix, features])
 
     def run(self, seconds: float) -> Derivation:
         """`seconds` sets the amount of work, which is counted and not timed."""
-        is_class = [each for each in self.targets.is_class[:MAX_CLASSES] if each.sum() >= MIN_RARE_ROWS]
-        if len(self._graded) + len(self.values.codes) < 2:
+        if not seconds or len(self._graded) + len(self.values.codes) < 2:
             return Derivation()
         with np.errstate(all="ignore"):
-            kept = [each for rows in is_class for each in self._for_class(rows, seconds / len(is_class))]
+            kept = [each for sample in self._samples(seconds) for each in self._derive(sample)]
         pairs = [each for each in dict.fromkeys(kept) if isinstance(each, Pair)]
         return Derivation(pairs, [each for each in dict.fromkeys(kept) if isinstance(each, tuple)])
 
@@ -77,13 +77,50 @@ class Screen:
     def _graded(self) -> Array:
         return np.flatnonzero(~self.encoder.numbers.is_binary)
 
-    def _for_class(self, is_rare: Array, seconds: float) -> list[Candidate]:
-        rows = _sample(is_rare, self.targets.weight, seconds)
-        y = is_rare[rows]
-        halves = np.arange(len(rows)) % 2 if self.groups is None else self.groups[rows] % 2
-        if not all(0 < y[halves == half].sum() < np.count_nonzero(halves == half) for half in (0, 1)):
-            return []
-        logits, usage = quick_model(self.matrix[rows], y, halves, seconds)
+    @cached_property
+    def _ordered_splits(self) -> list[Split]:
+        """Each part is encoded by the parts before it alone, as in CatBoost (Prokhorenkova et al. 2018).
+
+        Parts that encode each other betray their own labels, and noise would pass for a cross that helps.
+        """
+        splits = self.make_splits() if len(self.values.codes) > 1 else []
+        part_of = np.full(len(self.matrix), -1)
+        for part, (_, valid) in enumerate(splits):
+            part_of[valid] = part
+        earlier = [(train[part_of[train] < part], valid) for part, (train, valid) in enumerate(splits)]
+        return [(train, valid) for train, valid in earlier if len(train)]
+
+    def choose(self, columns: Array, seconds: float) -> Array:
+        """The positions of the further columns that help, or of the first if there is no other feature."""
+        chosen: list[int] = []
+        for sample in self._samples(seconds):
+            candidates = np.ascontiguousarray(columns[sample.rows].T)
+            matrix = np.hstack([self.matrix[sample.rows], candidates[chosen].T], dtype=np.float32)
+            others = [at for at in range(len(candidates)) if at not in chosen]
+            without = sample.quick_model(matrix)
+            chosen += _select([(others, candidates[others])], sample, matrix, without)
+            # Windows of one thing add up, each too little to clear the bar. Those that a model uses stay.
+            logits, usage = sample.quick_model(np.hstack([matrix, candidates.T], dtype=np.float32))
+            if sample.is_clear_gain(without[0], logits):
+                shares = usage[matrix.shape[1] :] / usage[matrix.shape[1] :].sum()
+                used = np.argsort(-shares, kind="stable")[
+                    : min(MAX_USED, np.count_nonzero(shares > MIN_USAGE))
+                ]
+                chosen += [at for at in used.tolist() if at not in chosen]
+        return np.array(sorted(chosen or ([] if self.encoder.n_features else [0])), dtype=np.intp)
+
+    def _samples(self, seconds: float) -> Iterator[Sample]:
+        """One for each of the smallest classes that has rows enough."""
+        classes = [each for each in self.targets.is_class[:MAX_CLASSES] if each.sum() >= MIN_RARE_ROWS]
+        samples = (
+            Sample.of(each, self.targets.weight, self.groups, seconds / len(classes)) for each in classes
+        )
+        return (sample for sample in samples if sample.can_learn)
+
+    def _derive(self, sample: Sample) -> list[Candidate]:
+        rows, seconds = sample.rows, sample.seconds
+        matrix = self.matrix[rows]
+        logits, usage = sample.quick_model(matrix)
 
         n_numbers = min(
             MAX_NUMBERS, 1 + isqrt(int(seconds / (len(OPERATORS) * CANDIDATE_SECONDS * len(rows))))
@@ -93,9 +130,9 @@ class Screen:
         categories = by_usage[: min(MAX_CATEGORIES, n_numbers // 4)].tolist()
         averaged = numbers[np.argsort(-usage[numbers], kind="stable")[: min(MAX_AVERAGED, n_numbers // 4)]]
 
-        targets = Targets(is_rare[None], self.targets.weight)
+        targets, splits = Targets(sample.is_rare[None], self.targets.weight), self._ordered_splits
         crossed = {
-            each: Cross.fit(*each, self.values.codes, targets, self.splits)[1][rows]
+            each: Cross.fit(*each, self.values.codes, targets, splits)[1][rows]
             for each in combinations(sorted(categories), 2)
         }
         batches = [
@@ -103,18 +140,13 @@ class Screen:
             self._against_means(averaged, categories, rows),
             (([each], features.T[1:]) for each, features in crossed.items()),
         ]
-        given = np.vstack([logits, self.matrix[rows][:, np.flatnonzero(usage)].T])
-        kept = _select((batch for each in batches for batch in each), given, Residuals(y, logits))
+        kept = _select(chain(*batches), sample, matrix, (logits, usage))
 
         sizes = self.encoder.schema.level_counts
         sparse = sorted([at for at in categories if sizes[at] >= MANY_LEVELS][:MAX_SPARSE_CATEGORIES])
         if together := list(combinations(sparse, 2)):
-            extended = np.hstack([self.matrix[rows], *(crossed[each] for each in together)])
-            gains = (
-                Residuals(y, logits).losses
-                - Residuals(y, quick_model(extended, y, halves, seconds)[0]).losses
-            )
-            if gains.sum() > MIN_Z * np.sqrt(gains @ gains):
+            extended = np.hstack([matrix, *(crossed[each] for each in together)])
+            if sample.is_clear_gain(logits, sample.quick_model(extended)[0]):
                 kept += together
         return kept
 
@@ -142,40 +174,46 @@ class Screen:
                 yield [Pair(at, name, at, by) for by in categories], OPERATORS[name](column[rows], means)
 
 
-def _sample(is_rare: Array, weight: Array, seconds: float) -> Array:
-    """Some rare rows and others, in random order. Heavy rows are likelier, and then count alike."""
-    size = int(np.clip(ROWS_PER_SECOND * seconds, MIN_ROWS, MAX_ROWS))
-    n_rare = min(int(is_rare.sum()), size // 3)
-    n_others = min(size - n_rare, max(OTHERS_PER_RARE * n_rare, MIN_ROWS - n_rare))
-    rows, _ = subsample(is_rare.astype(np.intp), np.array([n_others, n_rare]), 0, weight)
-    return np.random.default_rng(0).permutation(rows)
-
-
 def _select(
-    batches: Iterator[tuple[Sequence[Candidate], Array]], given: Array, residuals: Residuals
-) -> list[Candidate]:
-    """Greedy forward selection. The given columns go first, so that no candidate is kept for echoing one."""
-    residuals = residuals.after(given)
-    shortlist: list[tuple[float, Candidate, Array]] = []
-    n_tried, least = 0, MIN_BAR
+    batches: Iterable[tuple[Sequence[Item], Array]],
+    sample: Sample,
+    matrix: Matrix,
+    quick: tuple[Array, Array],
+) -> list[Item]:
+    """Greedy forward selection, in rounds. After each, the quick model learns the columns that were kept."""
+    residuals = Residuals.of(sample.y, matrix, *quick)
+    shortlist, bar = _shortlist(batches, residuals)
+    kept: list[Item] = []
+    for n_left in reversed(range(ROUNDS)):
+        columns: list[Array] = []
+        while shortlist and len(columns) < MAX_KEPT:
+            gains = residuals.gains(np.array([column for _, column in shortlist]))
+            if gains.max() <= bar:
+                break
+            candidate, column = shortlist.pop(int(gains.argmax()))
+            kept.append(candidate)
+            columns.append(column)
+            residuals = residuals.after(column[None])
+        if not (columns and shortlist and n_left):
+            break
+        matrix = np.hstack([matrix, np.transpose(columns)], dtype=np.float32)
+        residuals = Residuals.of(sample.y, matrix, *sample.quick_model(matrix))
+    return kept
+
+
+def _shortlist(
+    batches: Iterable[tuple[Sequence[Item], Array]], residuals: Residuals
+) -> tuple[list[tuple[Item, Array]], float]:
+    """The best candidates with their values, and the bar for as many as were tried."""
+    best: list[tuple[float, Item, Array]] = []
+    n_tried, least = 0, MIN_BAR / 2
     for candidates, columns in batches:
         n_tried += len(candidates)
         gains = residuals.gains(columns)
-        shortlist += [
+        best += [
             (gains[at], candidates[at], columns[at].copy()) for at in np.flatnonzero(gains > least).tolist()
         ]
-        if len(shortlist) > SHORTLIST:
-            shortlist = sorted(shortlist, key=lambda entry: -entry[0])[:SHORTLIST]
-            least = shortlist[-1][0]
-
-    bar = max(MIN_BAR, log(1 + n_tried) + BAR_MARGIN)
-    kept: list[Candidate] = []
-    shortlist = [entry for entry in shortlist if entry[0] > bar]
-    while shortlist and len(kept) < MAX_KEPT:
-        gains = residuals.gains(np.array([column for _, _, column in shortlist]))
-        if gains.max() <= bar:
-            break
-        _, candidate, column = shortlist.pop(int(gains.argmax()))
-        kept.append(candidate)
-        residuals = residuals.after(column[None])
-    return kept
+        if len(best) > SHORTLIST:
+            best = sorted(best, key=lambda entry: -entry[0])[:SHORTLIST]
+            least = best[-1][0]
+    return [entry[1:] for entry in best], max(MIN_BAR, log(1 + n_tried) + BAR_MARGIN)

@@ -1,7 +1,7 @@
 """Subsample a table that may not fit in memory where it lies: a Dask DataFrame, or a Parquet folder."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -79,6 +79,8 @@ def subsample_partitions(
     series = _dask_series(per_row)
     whole = frame.assign(**series) if series else frame
     target = _source_of("y", per_row[0], frame)
+    if reading.entities:  # Rows without a label serve as history alone.
+        whole = whole.dropna(subset=[target])
     weight = None if per_row[1] is None else _source_of("sample_weight", per_row[1], frame)
     where = {} if client is None else {"scheduler": client}
     counts = _checked(whole[target].value_counts(dropna=False).compute(**where))
@@ -106,6 +108,16 @@ def subsample_partitions(
         for role, value in zip(_ROLES, per_row, strict=True)
     ]
     return kept, taken, stands_for
+
+
+def read_partitions(X: Any, y: Any, read: Callable[[pd.DataFrame, pd.Series], Array], client: Any) -> Array:
+    """What `read` makes of each partition's rows and labels, end to end."""
+    import dask
+
+    frame = X if is_dask(X) else read_folder(X)
+    whole, target = frame.assign(**{_column_for("y"): y}) if is_dask(y) else frame, _source_of("y", y, frame)
+    parts = [dask.delayed(read)(rows, rows[target]) for rows in whole.to_delayed()]
+    return np.concatenate(dask.compute(*parts, **({} if client is None else {"scheduler": client})))
 
 
 def _column_for(role: str) -> str:

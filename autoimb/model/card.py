@@ -50,6 +50,8 @@ class ModelCard:
     prevalence: float | None = None
     #: The rare class's share of the weight, if rows were weighted.
     weighted_share: float | None = None
+    #: Under timestamps and without entities, the ids that could be those.
+    recurring_ids: Sequence[str] = ()
 
     @property
     def requirements(self) -> list[str]:

@@ -17,6 +17,8 @@ import numpy as np
 
 from autoimb import metrics
 from autoimb.data.columns import Column
+from autoimb.data.history.events import EventFields
+from autoimb.data.history.plan import HistoryColumn, HistoryPlan
 from autoimb.data.labels import Labels
 from autoimb.data.profile import DataProfile
 from autoimb.data.schema import Schema
@@ -53,6 +55,9 @@ TYPES: dict[str, type] = {
     "schema": Schema,
     "column": Column,
     "labels": Labels,
+    "history_plan": HistoryPlan,
+    "history_column": HistoryColumn,
+    "event_fields": EventFields,
     "encoder": Encoder,
     "number_encoder": NumberEncoder,
     "category_encoder": CategoryEncoder,

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from autoimb.data.arguments import CostReader, as_series, check_length, read_groups, read_weights
+from autoimb.data.columns import Column
 from autoimb.data.frames import as_column, as_rows, is_name
+from autoimb.data.history.plan import HistoryPlan
 from autoimb.data.labels import Labels
 from autoimb.data.profile import DataProfile
 from autoimb.data.schema import Schema
@@ -28,6 +30,9 @@ from autoimb.utils.threads import check_n_jobs, run_in_threads, threads_for
 from autoimb.validation.oof_summary import OutOfFoldSummary
 from autoimb.validation.operating_point import OperatingPoint
 
+if TYPE_CHECKING:
+    from autoimb.data.history.store import History
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -45,6 +50,7 @@ class Model:
     card: ModelCard
     #: The most threads that a batch may use, as the estimator's option has it.
     n_jobs: int | None = -1
+    history_plan: HistoryPlan | None = None
 
     @property
     def schema(self) -> Schema:
@@ -57,6 +63,27 @@ class Model:
     @property
     def rule(self) -> Rule:
         return self.operating_point.rule
+
+    def history(self, log: Any, y: Any = None, is_indexed: bool = True) -> "History":
+        from autoimb.data.history.store import History  # It compiles a kernel.
+
+        if self.history_plan is None:
+            raise InputError(
+                "The model has no use for history. Leave it out, or fit with entities (--entities)."
+            )
+        return History(self.history_plan, self.schema, log, y, is_indexed)
+
+    def with_history(self, X: Any, history: Any, y: Any = None) -> Any:
+        """The rows with their history columns, from a `History` or a log. Labels in `y` count once ripe."""
+        if history is None:
+            return X
+        if not hasattr(type(history), "complete"):
+            history = self.history(history, is_indexed=False)
+        elif history.plan is not self.history_plan and history.plan != self.history_plan:
+            raise InputError(
+                "The History was made by another model. Make it anew with this model's history()."
+            )
+        return history.complete(X, y)
 
     def read(self, X: Any) -> Values:
         values = self.schema.read(X, self.n_jobs)
@@ -129,11 +156,16 @@ class Model:
 
     def with_date_format(self, date_format: str) -> "Model":
         """For rows that write their dates in another way than training's did."""
-        columns = tuple(
-            replace(column, date_format=date_format) if column.kind == "date" else column
-            for column in self.schema.columns
+
+        def reformatted(column: Column) -> Column:
+            return replace(column, date_format=date_format) if column.kind == "date" else column
+
+        schema, plan = (
+            replace(self.schema, columns=tuple(map(reformatted, self.schema.columns))),
+            self.history_plan,
         )
-        return replace(self, encoder=replace(self.encoder, schema=replace(self.schema, columns=columns)))
+        plan = plan and replace(plan, fields=replace(plan.fields, time=reformatted(plan.fields.time)))
+        return replace(self, encoder=replace(self.encoder, schema=schema), history_plan=plan)
 
     @property
     def own_objects(self) -> Sequence[object]:

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from autoimb.data.aliases import TableLike
+from autoimb.data.aliases import HistoryLike, TableLike
 from autoimb.model.model import Model
 from autoimb.onnx.export import onnx_content
 from autoimb.onnx.inputs import Inputs
@@ -33,7 +33,9 @@ def to_onnx(pipeline: _Pipeline, *, pack_numbers: bool = False) -> bytes:
     return onnx_content(pipeline.model, pack_numbers)
 
 
-def to_inputs(pipeline: _Pipeline, X: TableLike, *, pack_numbers: bool = False) -> dict[str, Array]:
+def to_inputs(
+    pipeline: _Pipeline, X: TableLike, *, pack_numbers: bool = False, history: HistoryLike = None
+) -> dict[str, Array]:
     """Turn rows into the inputs of a model's ONNX graph.
 
     Parameters
@@ -44,10 +46,12 @@ def to_inputs(pipeline: _Pipeline, X: TableLike, *, pack_numbers: bool = False) 
         Rows in any form that `predict` takes.
     pack_numbers : bool, default=False
         As it was given to `export`.
+    history : History or frame, optional
+        Earlier rows, for a model with `entities`.
 
     Returns
     -------
     dict
         An array for each input, as `InferenceSession.run` takes them.
     """
-    return Inputs.of(pipeline.model, pack_numbers).feed(X)
+    return Inputs.of(pipeline.model, pack_numbers).feed(pipeline.model.with_history(X, history))

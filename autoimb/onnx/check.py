@@ -93,7 +93,7 @@ def probes(model: Model, splits: Splits) -> pd.DataFrame:
         name = schema.given[find_column(cost, schema.given, "cost")]
         amounts = cells.get(name, rng.lognormal(0, 3, PROBES))
         cells[name] = np.nan_to_num(np.abs(amounts), posinf=0)
-    return pd.DataFrame(cells).reindex(columns=schema.given)
+    return pd.DataFrame(cells).reindex(columns=[*schema.given, *schema.added])
 
 
 def _odd_numbers(model: Model, at: int, splits: Splits, rng: np.random.Generator) -> Array:

@@ -61,7 +61,7 @@ def drift_references(
 ) -> list[Predictions]:
     """How unseen rows score, and how the training rows do. Rows count alike, as a batch has no weights."""
     table = problem.table
-    rows = np.arange(len(table.y))[random_rows(len(table.y), REFERENCE_ROWS)]
+    rows = table.usual_rows[random_rows(len(table.usual_rows), REFERENCE_ROWS)]
     proba = calibrator.apply(refitted.ensemble.predict(problem.encoder.transform(table.values.take(rows))))
     trained_on = Predictions(
         proba, table.y[rows], table.stands_for[rows], oof.classes, oof.rare, np.arange(len(rows))
@@ -97,6 +97,7 @@ def write_card(refitted: Refit, store: TrialStore, problem: Problem, was_interru
         notes=[*problem.notes, *store.notes, *refitted.notes],
         split_leakage=refitted.split_leakage,
         target=table.target,
+        recurring_ids=table.recurring_ids,
         weighted_share=_weighted_share(table),
     )
 
@@ -112,9 +113,9 @@ def _describe_method(trials: Sequence[Trial], problem: Problem, was_interrupted:
     n_trials = counted(sum(trial.reason != OUT_OF_TIME for trial in trials), "trial")
     parts = [f"{n_trials} until interrupted" if was_interrupted else n_trials]
     if problem.options.reading.has_splitter:
-        parts.append(f"{len(problem.splits)} folds of your splitter")
+        parts.append(f"{counted(len(problem.splits), 'fold')} of your splitter")
     else:
-        parts.append(f"{len(problem.splits)} folds")
+        parts.append(counted(len(problem.splits), "fold"))
         if table.times is not None:
             parts.append("trained on the past")
         if table.groups is not None:

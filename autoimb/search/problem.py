@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from autoimb.search.recipe import Recipe
 from autoimb.search.workers import connect
 from autoimb.utils.arrays import Array, Matrix, Split
 from autoimb.utils.threads import threads
-from autoimb.validation.folds import CrossValidation, encode_fold, encode_rows
+from autoimb.validation.folds import CrossValidation, Fold, choose_history, encode_fold, encode_rows
 from autoimb.validation.leakage import target_leakage_notes
 from autoimb.validation.probes import Probes, count_probes, make_probes
 from autoimb.validation.splits import FIRST_SHARE, from_splitter, make_splits
@@ -69,7 +68,9 @@ def read_inputs(X: Any, y: Any, weight: Any, groups: Any, timestamps: Any, optio
         with connect(options.scheduler) as client:
             X, per_row, stands_for = subsample_partitions(X, per_row, options.reading, client)
     y, weight, groups, timestamps = per_row
-    arguments = read_arguments(X, y, weight, groups, timestamps, options.reading.date_format)
+    arguments = read_arguments(
+        X, y, weight, groups, timestamps, options.reading.date_format, bool(options.reading.entities)
+    )
     return replace(arguments, stands_for=stands_for)
 
 
@@ -77,33 +78,42 @@ def split_table(table: Table, arguments: FitArguments, options: Options) -> list
     if options.reading.has_splitter:
         labels = arguments.classes[arguments.y]
         return from_splitter(options.cv, arguments.rows, labels, arguments.group_values, table.positions)
-    return make_splits(table.y, options.cv, options.seed, table.groups, table.times, table.gap)
+    return make_splits(table.y, options.cv, options.seed, table.groups, table.times, table.gap, table.is_warm)
 
 
 def encode_table(table: Table, splits: Sequence[Split], options: Options) -> Problem:
     """Fit an encoder inside each fold, and one on all the rows."""
     options.metric.check(table.labels.classes)
-    if options.derive:
-        table = replace(
-            table, screening_seconds=SCREENING_SHARE * options.reading.seconds / (len(splits) + 1)
-        )
+    seconds = SCREENING_SHARE * options.reading.seconds / (len(splits) + 1)
+    table = replace(table, screening_seconds=seconds if options.derive else 0.0)
     probes = _probes_by_fold(table, splits, options.seed)
+
+    def encode_one(split: Split, own_probes: Probes) -> Fold:
+        chosen, kept = choose_history(table, split[0], seconds)
+        return encode_fold(chosen, split, own_probes.values.with_numbers(kept))
+
+    def encode_all() -> tuple[Table, Array | slice, Encoder, TrainingSet, DataProfile]:
+        rows = np.arange(len(table.y))
+        chosen, kept = choose_history(table, rows, seconds)
+        usual = table.usual_rows
+        profile = DataProfile.of(chosen.values.take(usual), table.stands_for[usual])
+        return chosen, kept, *encode_rows(chosen, rows), profile
+
     with threads(options.n_threads) as pool:
-        whole = pool.submit(encode_rows, table, np.arange(len(table.y)))
-        profile = pool.submit(DataProfile.of, table.values, table.stands_for)
-        folds = list(pool.map(partial(encode_fold, table), splits, [each.values for each in probes]))
-        encoder, all_rows = whole.result()
+        whole = pool.submit(encode_all)
+        folds = list(pool.map(encode_one, splits, probes))
+        chosen, kept, encoder, all_rows, profile = whole.result()
         cv = CrossValidation.of(table, folds)
         return Problem(
             options,
-            table,
+            chosen,
             splits,
             cv,
             encoder,
             all_rows,
-            probes=np.concatenate([encoder.transform(each.values) for each in probes]),
+            probes=np.concatenate([encoder.transform(each.values.with_numbers(kept)) for each in probes]),
             probe_weight=np.concatenate([each.weight for each in probes]),
-            profile=profile.result(),
+            profile=profile,
             notes=[
                 *table.notes,
                 *_unvalidated_notes(table, cv),
@@ -119,6 +129,8 @@ def _probes_by_fold(table: Table, splits: Sequence[Split], seed: int) -> list[Pr
     n_probes = count_probes(sum(len(valid) for _, valid in splits), width)
     probes = []
     for index, ((train, _), share) in enumerate(zip(splits, totals / totals.sum(), strict=True)):
+        if len(np.unique(table.y[warm := train[table.is_warm[train]]])) == len(np.unique(table.y[train])):
+            train = warm
         made = make_probes(table, train, int(np.ceil(share * n_probes)), seed + index)
         probes.append(replace(made, weight=share * made.weight))
     return probes

@@ -43,7 +43,7 @@ class TableEncoder(BaseEstimator):  # type: ignore[misc]
         splits = stratified_splits(codes, np.arange(len(codes)), FOLDS, self.random_state)
         values, weight = self.schema.read(X), np.ones(len(codes))
         encoded = fit_encoder(self.schema, values, codes, weight, lambda: splits)
-        screen = Screen(*encoded, values, Targets.of(codes, weight), splits, groups=None)
+        screen = Screen(*encoded, values, Targets.of(codes, weight), lambda: splits, groups=None)
         self.encoder_, matrix = screen.with_derived(self.derivation)
         frame = pd.DataFrame(matrix)
         frame.attrs["discrete_spans"] = self.encoder_.discrete_spans  # The sampler keeps each whole.

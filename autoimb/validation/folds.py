@@ -82,16 +82,32 @@ class CrossValidation:
         return 1 / sum(fold.train.fraction for fold in self.folds)
 
 
-def encode_rows(table: Table, rows: Array) -> tuple[Encoder, TrainingSet]:
-    """An encoder that has seen these rows alone, and their cross-fitted encoding."""
+def _encode_given(table: Table, rows: Array) -> Screen:
     y, weight = table.y[rows], table.training_weight[rows]
     groups, times = (None if each is None else each[rows] for each in (table.groups, table.times))
     values, make_splits = table.values.take(rows), cache(partial(inner_splits, y, groups, times, table.gap))
     encoder, X = fit_encoder(table.schema, values, y, weight, make_splits)
-    if table.screening_seconds:
-        screen = Screen(encoder, X, values, Targets.of(y, weight), make_splits(), groups)
-        encoder, X = screen.with_derived(screen.run(table.screening_seconds))
-    fraction, n_derived = len(rows) / len(table.y), encoder.n_features - encoder.n_given
+    return Screen(encoder, X, values, Targets.of(y, weight), make_splits, groups)
+
+
+def choose_history(table: Table, rows: Array, seconds: float) -> tuple[Table, Array | slice]:
+    """The table with just the history columns that help in these rows, and which numbers that leaves."""
+    if (plan := table.history) is None:
+        return table, slice(None)
+    span = table.history_span
+    candidates = table.values.numbers[:, span]
+    given = _encode_given(table.with_history(plan.keeping([]), candidates[:, :0]), rows)
+    chosen = given.choose(candidates[rows], seconds)
+    kept = np.r_[: span.start, span.start + chosen, span.stop : table.values.numbers.shape[1]]
+    return table.with_history(plan.keeping([plan.names[at] for at in chosen]), candidates[:, chosen]), kept
+
+
+def encode_rows(table: Table, rows: Array) -> tuple[Encoder, TrainingSet]:
+    """An encoder that has seen these rows alone, and their cross-fitted encoding."""
+    screen = _encode_given(table, rows)
+    encoder, X = screen.with_derived(screen.run(table.screening_seconds))
+    y, weight, fraction = table.y[rows], table.training_weight[rows], len(rows) / len(table.y)
+    n_derived = encoder.n_features - encoder.n_given
     return encoder, TrainingSet(X, y, weight, len(table.labels), encoder.discrete_spans, fraction, n_derived)
 
 

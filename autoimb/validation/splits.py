@@ -30,10 +30,12 @@ def make_splits(
     groups: Array | None = None,
     times: Array | None = None,
     gap: float = 0,
+    is_warm: Array | bool = True,
 ) -> list[Split]:
     """Training and validation positions for each fold.
 
     With times, a fold trains on rows earlier than its own by more than `gap`. A group is never on both sides.
+    Only rows that are warm count towards what a fold must have to learn from.
     """
     counts = np.bincount(y)
     # Classes of one row cannot be validated at all, so they have no say.
@@ -44,7 +46,8 @@ def make_splits(
         starts = _period_starts(y, scarcest, n_folds or (FOLDS - 1 if groups is None else 2), times, gap)
         splits = _expanding_window(starts, y, seed, groups, times, gap)
         if gap:
-            splits = _with_enough_to_learn(usable(splits, y), y, n_sets=1 if groups is None else GROUP_SETS)
+            n_sets = 1 if groups is None else GROUP_SETS
+            splits = _with_enough_to_learn(usable(splits, y), is_minority(y) & is_warm, n_sets)
     else:
         n_rare = len(np.unique(group_of[y == scarcest]))
         if n_rare < 2 and len(counts) == 2:
@@ -112,9 +115,8 @@ def _expanding_window(
     return splits
 
 
-def _with_enough_to_learn(splits: Sequence[Split], y: Array, n_sets: int) -> list[Split]:
+def _with_enough_to_learn(splits: Sequence[Split], is_rare: Array, n_sets: int) -> list[Split]:
     """Leave out the folds that the gap starves. The last period's folds always stay."""
-    is_rare = is_minority(y)
     enough = min(MIN_TRAINING_SHARE * is_rare.sum(), ENOUGH_RARE_ROWS)
     kept = [(train, valid) for train, valid in splits[:-n_sets] if is_rare[train].sum() >= enough]
     return [*kept, *splits[-n_sets:]]

@@ -419,3 +419,25 @@ def test_a_file_without_a_header_is_read_by_position(run, table, model):
     table[0].to_csv("bare.csv", index=False, header=False)
     risk = run("predict m.joblib bare.csv --no-header").frame["probability"]
     np.testing.assert_allclose(risk, model.predict_risk(table[0]))
+
+
+def test_every_command_takes_a_history(run, log, log_model):
+    past, new = log[:9000], log[9000:]
+    past.to_csv("past.csv", index=False)
+    new.to_csv("new.csv", index=False, sep=";", decimal=",")
+    options = "--metric average_precision --n-trials 2 --timestamps paid_at --gap 7D"
+    assert run(f"fit past.csv --target fraud {options} --entities customer_id,terminal_id").status == 0
+
+    risks = run("predict model.joblib new.csv --history past.csv").frame["probability"]
+    np.testing.assert_allclose(risks, log_model.predict_risk(new, history=past), rtol=1e-4)
+    measured = run("evaluate model.joblib new.csv --history past.csv").out
+    assert measured == f"{log_model.evaluate(new, 'fraud', history=past)}\n"
+    assert (
+        run("drift model.joblib new.csv --history past.csv").out == f"{log_model.drift(new, history=past)}\n"
+    )
+    positions = run("suggest model.joblib new.csv --history past.csv --n 5").frame["position"]
+    assert positions.tolist() == log_model.suggest_labels(new, 5, history=past).tolist()
+
+    status, _, err = run("predict model.joblib new.csv")
+    assert status == 2
+    assert "--history" in err
