@@ -61,7 +61,7 @@ def measure(X, y, budget):
         with change():
             scores[name] = fit(X, "average_precision", **options).score(X.iloc[test], y[test])
 
-    # A miss costs a made-up amount. Its mean is such that flagging nobody costs as much as flagging everybody.
+    # A miss costs a made-up amount, such that flagging nobody costs as much as flagging everybody.
     loss = np.random.default_rng(0).lognormal(0, 1, len(y))
     rows = X.assign(loss=loss / loss.mean() * (1 - y.mean()) / y.mean())
     default = fit(rows, "f1")

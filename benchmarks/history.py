@@ -25,7 +25,7 @@ def back_test(log, timestamps, entities, gap, **options):
     risk = model.fit(past, "target", timestamps=timestamps).predict_risk(new, history=log)
     score, ratio = average_precision_score(new["target"], risk), risk.mean() / new["target"].mean()
     print(
-        f"AP {score:.3f}, estimated {model.estimate_.value:.3f}; mean probability {ratio:.2f} of the true share"
+        f"AP {score:.3f}, estimated {model.estimate_.value:.3f}; probability ratio {ratio:.2f}"
     )
 
 
@@ -124,7 +124,8 @@ def build():
         tracemalloc.stop()
         theirs = stopwatch(lambda log: len(rolling(log, plan)), log)[1]
         print(
-            f"{n_rows:,} rows, {len(plan.columns)} columns: {ours:.1f} s, {peak:.0f} bytes a row; pandas {theirs:.1f} s"
+            f"{n_rows:,} rows, {len(plan.columns)} columns: {ours:.1f} s, {peak:.0f} bytes a row; "
+            f"pandas {theirs:.1f} s"
         )
 
 

@@ -1,6 +1,6 @@
 """Write a made-up table of card payments, in which about 3% are fraud.
 
-python examples/make_data.py payments.csv [rows] [seed]
+python examples/make_data.py [payments.csv] [rows] [seed]
 """
 
 import sys
@@ -43,4 +43,4 @@ def make_payments(n_rows=6000, seed=0):
 
 
 if __name__ == "__main__":
-    make_payments(*map(int, sys.argv[2:])).to_csv(sys.argv[1], index=False)
+    make_payments(*map(int, sys.argv[2:])).to_csv(sys.argv[1] if sys.argv[1:] else "payments.csv", index=False)

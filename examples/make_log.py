@@ -1,6 +1,6 @@
 """Write a made-up log of card payments, in which fraud shows only against the past.
 
-python examples/make_log.py log.csv [rows] [seed]
+python examples/make_log.py [log.csv] [rows] [seed]
 """
 
 import sys
@@ -12,7 +12,7 @@ DAYS = 120
 
 
 def make_log(n_rows=12_000, seed=0):
-    """A stolen card pays several times its owner's usual amount, and a tampered terminal stays so for weeks."""
+    """A stolen card pays several times its usual amount, and a tampered terminal stays so for weeks."""
     rng = np.random.default_rng(seed)
     n_customers, n_terminals = n_rows // 40, n_rows // 80
     day = np.sort(rng.uniform(0, DAYS, n_rows))
@@ -33,4 +33,4 @@ def make_log(n_rows=12_000, seed=0):
 
 
 if __name__ == "__main__":
-    make_log(*map(int, sys.argv[2:])).to_csv(sys.argv[1], index=False)
+    make_log(*map(int, sys.argv[2:])).to_csv(sys.argv[1] if sys.argv[1:] else "log.csv", index=False)
