@@ -24,9 +24,7 @@ def back_test(log, timestamps, entities, gap, **options):
     model = AutoImbalance("average_precision", entities=entities, gap=gap, verbose=0, **options)
     risk = model.fit(past, "target", timestamps=timestamps).predict_risk(new, history=log)
     score, ratio = average_precision_score(new["target"], risk), risk.mean() / new["target"].mean()
-    print(
-        f"AP {score:.3f}, estimated {model.estimate_.value:.3f}; probability ratio {ratio:.2f}"
-    )
+    print(f"AP {score:.3f}, estimated {model.estimate_.value:.3f}; probability ratio {ratio:.2f}")
 
 
 def card_fraud(path):

@@ -43,4 +43,6 @@ def make_payments(n_rows=6000, seed=0):
 
 
 if __name__ == "__main__":
-    make_payments(*map(int, sys.argv[2:])).to_csv(sys.argv[1] if sys.argv[1:] else "payments.csv", index=False)
+    make_payments(*map(int, sys.argv[2:])).to_csv(
+        sys.argv[1] if sys.argv[1:] else "payments.csv", index=False
+    )

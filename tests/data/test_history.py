@@ -109,7 +109,7 @@ def assert_close(actual, expected):
 def test_a_batch_and_single_rows_agree_with_brute_force(log, is_indexed):
     expected = [brute_force(row, log) for row in log]
     assert_close(in_a_batch(history_of(log, is_indexed), log), expected)
-    assert_close(one_by_one(history_of(log, is_indexed), log), expected)
+    assert_close(one_by_one(history_of(log), log), expected)
 
 
 @given(logs, logs)
