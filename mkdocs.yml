@@ -12,6 +12,7 @@ nav:
   - Columns and labels: columns.md
   - The command line and files: command-line.md
   - The report: report.md
+  - Reasons and review: review.md
   - Production: production.md
   - Clusters and big tables: scale.md
   - Benchmarks: benchmarks.md

@@ -14,23 +14,28 @@ from autoimb.version import __version__
 
 if TYPE_CHECKING:
     from autoimb import metrics, plots
+    from autoimb.analysis.comparison import Comparison, compare
     from autoimb.analysis.drift import Drift
     from autoimb.analysis.evaluation import Evaluation
+    from autoimb.analysis.explanation import Explanation
     from autoimb.data.history.store import History
     from autoimb.estimator import AutoImbalance
     from autoimb.fitted import FittedPipeline, load
     from autoimb.learners.base import Learner
     from autoimb.model.card import Member
     from autoimb.resamplers import Resampler
+    from autoimb.retraining import refit
     from autoimb.validation.estimate import Estimate
 
 __all__ = [
     "AutoImbError",
     "AutoImbWarning",
     "AutoImbalance",
+    "Comparison",
     "Drift",
     "Estimate",
     "Evaluation",
+    "Explanation",
     "FittedPipeline",
     "History",
     "InputError",
@@ -39,22 +44,28 @@ __all__ = [
     "Resampler",
     "SearchError",
     "__version__",
+    "compare",
     "load",
     "metrics",
     "plots",
+    "refit",
 ]
 
 _HOMES = {
     "AutoImbalance": "estimator",
+    "Comparison": "analysis.comparison",
     "Drift": "analysis.drift",
     "Estimate": "validation.estimate",
     "Evaluation": "analysis.evaluation",
+    "Explanation": "analysis.explanation",
     "FittedPipeline": "fitted",
     "History": "data.history.store",
     "Learner": "learners.base",
     "Member": "model.card",
     "Resampler": "resamplers",
+    "compare": "analysis.comparison",
     "load": "fitted",
+    "refit": "retraining",
     "_restore_model": "fitted",  # Every model file names it.
 }
 

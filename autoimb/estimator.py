@@ -1,9 +1,9 @@
 """The estimator."""
 
 import copy
-import html
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from autoimb.analysis.drift import Drift
 from autoimb.analysis.evaluation import Evaluation, flat_estimate
+from autoimb.analysis.explanation import Explanation
 from autoimb.analysis.summary import cautions
 from autoimb.data.aliases import ColumnLike, ColumnNames, CVLike, HistoryLike, Partitioned, TableLike
 from autoimb.data.table import read_table
@@ -30,15 +31,17 @@ from autoimb.search.history import add_history
 from autoimb.search.leaderboard import leaderboard
 from autoimb.search.packaging import FitRecord, calibrate, drift_references, summarise_oof, write_card
 from autoimb.search.problem import encode_table, read_inputs, split_table
+from autoimb.search.provenance import provenance_of
 from autoimb.search.quiet import quiet
 from autoimb.search.refit import refit, refit_test
+from autoimb.search.rerun import Shipped, rerun
 from autoimb.search.selection import select
 from autoimb.search.storage import resumed
 from autoimb.search.study import search
 from autoimb.search.trial import ranked
 from autoimb.search.trial_store import TrialStore
 from autoimb.search.unfitted import unfitted_pipeline
-from autoimb.utils.arrays import Array
+from autoimb.utils.arrays import Array, shift_prior
 from autoimb.utils.atomic import StrPath
 from autoimb.utils.tracking import log_fit
 from autoimb.validation.estimate import Estimate
@@ -83,6 +86,8 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Pins the class weights. A float is a power from 0 (none) to 1 (balanced).
     derive : bool, default=True
         Look for ratios, differences and crosses of the columns. If False, they are used as given.
+    monotone : dict, optional
+        For each constrained column, 1 if the risk may only rise with it, and -1 if it may only fall.
     blend : bool, default=True
         If False, the single winning recipe ships.
     calibration : {"auto", "sigmoid", "isotonic"}, default="auto"
@@ -142,6 +147,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ratio: float | None = None,
         class_weight: str | float | Mapping[Any, float] | None = None,
         derive: bool = True,
+        monotone: Mapping[Any, int] | None = None,
         blend: bool = True,
         calibration: str = "auto",
         storage: StrPath | None = None,
@@ -165,6 +171,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.ratio = ratio
         self.class_weight = class_weight
         self.derive = derive
+        self.monotone = monotone
         self.blend = blend
         self.calibration = calibration
         self.storage = storage
@@ -204,20 +211,35 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         AutoImbalance
             The fitted estimator itself.
         """
-        options = resumed(read_options(self.get_params(deep=False)))
-        budget = TimeBudget(options.time_budget)
-        arguments = read_inputs(X, y, sample_weight, groups, timestamps, options)
+        self._fit(X, y, sample_weight, groups, timestamps, history, shipped=None)
+        return self
+
+    def _fit(
+        self, X: Any, y: Any, weight: Any, groups: Any, times: Any, history: Any, shipped: Shipped | None
+    ) -> None:
+        """With an earlier model's choices in `shipped`, there is no search and no clock."""
+        params = self.get_params(deep=False)
+        options = resumed(read_options(params))
+        budget = TimeBudget(None if shipped else options.time_budget)
+        arguments = read_inputs(X, y, weight, groups, times, options)
         with quiet():
             table = read_table(arguments, options.reading, options.gap_in_units(arguments))
-            table = add_history(table, X, y, history, arguments, options)
+            table = replace(table, pinned_derived=shipped.derived) if shipped else table
+            table = add_history(
+                table, X, y, history, arguments, options, shipped.history if shipped else None
+            )
             splits = split_table(table, arguments, options)
             problem = encode_table(table, splits, options)
-            store = search(problem, budget)
-            in_time = refit_test(problem, budget)
-            selection = select(store.trials, problem.cv.targets, options.metric, options.blend, in_time)
+            if shipped:
+                store, selection = rerun(shipped, problem)
+            else:
+                store = search(problem, budget)
+                in_time = refit_test(problem, budget)
+                selection = select(store.trials, problem.cv.targets, options.metric, options.blend, in_time)
             problem = problem.for_recipes([trial.recipe for trial in selection.blend.trials])
             refitted = refit(selection, problem, budget)
             calibrator, oof, nested_oof = calibrate(refitted, problem)
+            provenance = provenance_of(table, arguments, params, options)
             model = Model(
                 problem.encoder,
                 refitted.ensemble,
@@ -226,16 +248,13 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 find_operating_point(options.metric, oof, nested_oof),
                 summarise_oof(oof, nested_oof, drift_references(oof, calibrator, refitted, problem), problem),
                 problem.profile,
-                write_card(refitted, store, problem, budget.is_interrupted),
+                write_card(refitted, store, problem, provenance, budget.is_interrupted),
                 self.n_jobs,
                 problem.table.history,
             )
-        self._keep(
-            model,
-            store,
-            FitRecord(options, problem.table, splits, store.trials, refitted.selection.blend, oof),
-        )
-        return self
+        n_rows = len(arguments.y) if arguments.stands_for is None else None
+        blend = refitted.selection.blend
+        self._keep(model, store, FitRecord(options, problem.table, splits, store.trials, blend, oof, n_rows))
 
     def _keep(self, model: Model, store: TrialStore, record: FitRecord) -> None:
         """Set the fitted attributes, and pass on what the user should know."""
@@ -253,7 +272,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = self.pipeline_.feature_names_in_
         log_fit(self.get_params(deep=False), flat_estimate(f"estimate_{model.metric}", self.estimate_))
         for message in [*cautions(model), *model.card.notes]:
-            warnings.warn(message, AutoImbWarning, stacklevel=3)
+            warnings.warn(message, AutoImbWarning, stacklevel=4)
 
     @property
     def _fitted(self) -> FittedPipeline:
@@ -294,6 +313,12 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def members_(self) -> list[Member]:
         """The recipes that ship, with their weights."""
         return self._fitted.members_
+
+    @property
+    def oof_proba_(self) -> Array:
+        """Out-of-fold probabilities in the order of the training rows; NaN if a row was not validated."""
+        prior, proba = self._fitted.model.calibrator.prior, self.record_.oof_by_row()
+        return proba if prior is None else shift_prior(proba.T, prior).T
 
     def predict(self, X: TableLike, history: HistoryLike = None) -> Array:
         """Give each row a label, under the decision rule.
@@ -380,6 +405,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight: ColumnLike | None = None,
         groups: ColumnLike | None = None,
         history: HistoryLike = None,
+        by: ColumnLike | None = None,
     ) -> Evaluation:
         """Measure every metric on labelled rows, each with its interval.
 
@@ -395,13 +421,15 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Rows of one group count as dependent in the intervals.
         history : History or frame, optional
             Earlier rows, for a model with `entities`. The labels in `y` then count too, once ripe.
+        by : array-like or str, optional
+            Also measure each segment. Dates are cut into calendar periods, and a quantity into quantiles.
 
         Returns
         -------
         Evaluation
             The metrics and the confusion matrix.
         """
-        return self._fitted.evaluate(X, y, sample_weight, groups, self._scorer, history)
+        return self._fitted.evaluate(X, y, sample_weight, groups, self._scorer, history, by)
 
     def with_decision(self, metric: MetricLike) -> Self:
         """Choose the decision rule for another metric or cost, without training again.
@@ -417,6 +445,21 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             A copy with its own rule and estimate.
         """
         return self._copy(self._fitted.with_decision(metric), metric)
+
+    def with_threshold(self, threshold: float) -> Self:
+        """Flag the rows whose risk is at least this, without training again.
+
+        Parameters
+        ----------
+        threshold : float
+            A probability of the rare class, between 0 and 1.
+
+        Returns
+        -------
+        AutoImbalance
+            A copy with that rule, and its own estimate.
+        """
+        return self._copy(self._fitted.with_threshold(threshold, self._scorer), self.metric)
 
     def with_prevalence(self, share: float) -> Self:
         """Adapt the probabilities and the rule to rows in which the rare class has another share.
@@ -449,6 +492,27 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             What to pass as `history=`.
         """
         return self._fitted.history(log, y)
+
+    def explain(
+        self, X: TableLike, label: Hashable | None = None, history: HistoryLike = None
+    ) -> Explanation:
+        """Say why each row gets its risk, by the Shapley values of its columns.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows.
+        label : label, optional
+            The class to explain. By default the rare one.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
+
+        Returns
+        -------
+        Explanation
+            The values in log-odds, and `reasons` in words.
+        """
+        return self._fitted.explain(X, label, history)
 
     def suggest_labels(self, X: TableLike, n: int = 100, history: HistoryLike = None) -> Array:
         """Pick the rows most worth labelling next: doubtful, and unlike each other.
@@ -514,13 +578,35 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         return self._fitted.export(path, pack_numbers=pack_numbers)
 
-    def report(self, path: StrPath) -> Path:
-        """Write one self-contained HTML page. Its extra fits take a few seconds, and show progress.
+    def report(
+        self,
+        path: StrPath,
+        X: TableLike | None = None,
+        y: ColumnLike | None = None,
+        by: ColumnLike | None = None,
+        *,
+        sample_weight: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
+        history: HistoryLike = None,
+    ) -> Path:
+        """Write one self-contained HTML page: on the search, or with `X` and `y` on held-out rows.
+
+        The page on the search makes extra fits, which take a few seconds and show progress.
 
         Parameters
         ----------
         path : str or path
             Where to write it.
+        X : frame, array, dict or list of dicts, optional
+            Rows that the model did not train on.
+        y : array-like or str, optional
+            Their labels, or the column of `X` that holds them.
+        by : array-like or str, optional
+            Also measure each segment. Dates are cut into calendar periods, and a quantity into quantiles.
+        sample_weight, groups : array-like or str, optional
+            As in `evaluate`.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
 
         Returns
         -------
@@ -529,6 +615,10 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         from autoimb.report import write_report
 
+        if any(each is not None for each in (X, y, by, sample_weight, groups, history)):
+            return self._fitted.report(
+                path, X, y, by, sample_weight=sample_weight, groups=groups, history=history
+            )
         return write_report(self._fitted.model, self.record_, path, self.verbose)
 
     def unfitted_pipeline(self) -> "Pipeline":
@@ -555,10 +645,10 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if "pipeline_" not in vars(self):
             return dict(super()._repr_mimebundle_(**options))
-        return {"text/plain": self.summary(), "text/html": str(self._repr_html_())}
+        return self._fitted._repr_mimebundle_() | {"text/plain": self.summary()}
 
     def _repr_html_(self) -> str | None:
-        return f"<pre>{html.escape(self.summary())}</pre>" if "pipeline_" in vars(self) else None
+        return self._fitted._repr_html_() if "pipeline_" in vars(self) else None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """The public face of a fitted model: a scikit-learn pipeline round its plain data."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +11,9 @@ from sklearn.pipeline import Pipeline
 
 from autoimb.analysis.drift import Drift, find_drift
 from autoimb.analysis.evaluation import Evaluation, evaluate
+from autoimb.analysis.explanation import Explanation, explain
 from autoimb.analysis.suggest import suggest_labels
-from autoimb.analysis.summary import summarise
+from autoimb.analysis.summary import summarise, summarise_in_html
 from autoimb.data.aliases import ColumnLike, HistoryLike, Partitioned, TableLike
 from autoimb.data.schema import Schema
 from autoimb.errors import InputError
@@ -242,6 +244,7 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         groups: ColumnLike | None = None,
         metric: MetricLike | None = None,
         history: HistoryLike = None,
+        by: ColumnLike | None = None,
     ) -> Evaluation:
         """Measure every metric on labelled rows, each with its interval.
 
@@ -259,6 +262,8 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
             The metric to put first. By default the model's own.
         history : History or frame, optional
             Earlier rows, for a model with `entities`. The labels in `y` then count too, once ripe.
+        by : array-like or str, optional
+            Also measure each segment. Dates are cut into calendar periods, and a quantity into quantiles.
 
         Returns
         -------
@@ -266,7 +271,7 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
             The metrics and the confusion matrix.
         """
         X = self.model.with_history(X, history, y)
-        return evaluate(self.model, X, y, sample_weight, groups, self._metric(metric))
+        return evaluate(self.model, X, y, sample_weight, groups, self._metric(metric), by)
 
     def with_decision(self, metric: MetricLike) -> Self:
         """Choose the decision rule for another metric or cost, without training again.
@@ -282,6 +287,23 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
             A copy with its own rule and estimate.
         """
         return self.from_model(self.model.with_decision(get_metric(metric)))
+
+    def with_threshold(self, threshold: float, metric: MetricLike | None = None) -> Self:
+        """Flag the rows whose risk is at least this, without training again.
+
+        Parameters
+        ----------
+        threshold : float
+            A probability of the rare class, between 0 and 1.
+        metric : str, Metric or scorer, optional
+            The metric to estimate. By default the model's own.
+
+        Returns
+        -------
+        FittedPipeline
+            A copy with that rule, and its own estimate.
+        """
+        return self.from_model(self.model.with_threshold(threshold, self._metric(metric)))
 
     def with_prevalence(self, share: float, metric: MetricLike | None = None) -> Self:
         """Adapt the probabilities and the rule to rows in which the rare class has another share.
@@ -316,6 +338,27 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
             What to pass as `history=`.
         """
         return self.model.history(log, y)
+
+    def explain(
+        self, X: TableLike, label: Hashable | None = None, history: HistoryLike = None
+    ) -> Explanation:
+        """Say why each row gets its risk, by the Shapley values of its columns.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            The rows.
+        label : label, optional
+            The class to explain. By default the rare one.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
+
+        Returns
+        -------
+        Explanation
+            The values in log-odds, and `reasons` in words.
+        """
+        return explain(self.model, self.model.with_history(X, history), label)
 
     def suggest_labels(self, X: TableLike, n: int = 100, history: HistoryLike = None) -> Array:
         """Pick the rows most worth labelling next: doubtful, and unlike each other.
@@ -391,6 +434,52 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         with atomic_write(output) as file:
             file.write(content)
         return output
+
+    def report(
+        self,
+        path: StrPath,
+        X: TableLike | None = None,
+        y: ColumnLike | None = None,
+        by: ColumnLike | None = None,
+        *,
+        sample_weight: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
+        history: HistoryLike = None,
+    ) -> Path:
+        """Write one self-contained HTML page on held-out rows, for whoever must approve the model.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write it.
+        X : frame, array, dict or list of dicts
+            Rows that the model did not train on.
+        y : array-like or str
+            Their labels, or the column of `X` that holds them.
+        by : array-like or str, optional
+            Also measure each segment. Dates are cut into calendar periods, and a quantity into quantiles.
+        sample_weight, groups : array-like or str, optional
+            As in `evaluate`.
+        history : History or frame, optional
+            Earlier rows, for a model with `entities`.
+
+        Returns
+        -------
+        Path
+            The file.
+        """
+        from autoimb.report import write_held_out_report
+
+        if X is None or y is None:
+            raise InputError("A report on held-out rows needs both X and y. Pass the rows and their labels.")
+        rows = self.model.with_history(X, history, y)
+        return write_held_out_report(self.model, path, rows, y, sample_weight, groups, by)
+
+    def _repr_html_(self) -> str:
+        return summarise_in_html(self.model)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def _metric(self, metric: MetricLike | None) -> Metric:
         return self.model.metric if metric is None else get_metric(metric)

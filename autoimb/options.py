@@ -12,7 +12,7 @@ import pandas as pd
 from autoimb.data.arguments import FitArguments
 from autoimb.data.labels import Labels, find_label
 from autoimb.data.table import ReadOptions
-from autoimb.errors import InputError, unknown
+from autoimb.errors import InputError, listing, unknown
 from autoimb.learners import LEARNERS
 from autoimb.learners.base import Learner
 from autoimb.metrics import Metric, get_metric
@@ -121,6 +121,10 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
         "'none', 'balanced', a power from 0 to 1, or a dict of weights above 0",
         _is_class_weight,
     ),
+    "monotone": (
+        "a dict that gives columns 1 (the risk rises) or -1 (it falls)",
+        lambda value: isinstance(value, Mapping) and all(_is_whole(way, -1, 1) for way in value.values()),
+    ),
     **dict.fromkeys(("derive", "blend"), ("True or False", lambda value: isinstance(value, bool | np.bool_))),
     "calibration": (f"one of {', '.join(METHODS)}", lambda value: _is_text(value) and value in METHODS),
     "storage": (
@@ -151,6 +155,7 @@ def read_options(params: Mapping[str, Any]) -> Options:
         drop=_as_list(params["drop"]),
         categorical=_as_list(params["categorical"]),
         entities=_as_list(params["entities"]),
+        monotone={name: int(way) for name, way in (params["monotone"] or {}).items() if way},
         has_gap=params["gap"] is not None,
         cost_columns=metric.columns,
         pos_label=params["pos_label"],
@@ -159,6 +164,12 @@ def read_options(params: Mapping[str, Any]) -> Options:
         seed=_seed(params["random_state"]),
         has_splitter=_is_splitter(cv),
     )
+    learners = _parts(params["learners"], LEARNERS, Learner)
+    if reading.monotone and (free := [each.name for each in learners or () if not each.keeps_monotone]):
+        able = [name for name, each in LEARNERS.items() if each.keeps_monotone]
+        raise InputError(
+            f"{listing(free)} cannot keep monotone constraints. Choose from {listing(able, 20)}."
+        )
     return Options(
         metric=metric,
         time_budget=time_budget,
@@ -166,7 +177,7 @@ def read_options(params: Mapping[str, Any]) -> Options:
         cv=int(cv) if isinstance(cv, Integral) else cv,
         gap=params["gap"],
         reading=reading,
-        learners=_parts(params["learners"], LEARNERS, Learner),
+        learners=learners,
         resamplers=_parts(params["resamplers"], RESAMPLERS, Resampler),
         ratio=_optional(float, params["ratio"]),
         class_weight=_POWERS[class_weight.lower()] if isinstance(class_weight, str) else class_weight,

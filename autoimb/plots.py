@@ -11,9 +11,11 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
+from autoimb.data.aliases import HistoryLike, TableLike
 from autoimb.data.labels import find_label
 from autoimb.errors import InputError
 from autoimb.estimator import AutoImbalance
+from autoimb.fitted import FittedPipeline
 from autoimb.report import charts
 from autoimb.report.curves import ClassView
 from autoimb.report.findings import Findings
@@ -23,6 +25,7 @@ __all__ = [
     "importance",
     "learning_curve",
     "precision_recall",
+    "reasons",
     "rebalancing",
     "roc",
     "search_progress",
@@ -151,7 +154,7 @@ def learning_curve(model: AutoImbalance, ax: Axes | None = None) -> Axes:
 
 
 def importance(model: AutoImbalance, ax: Axes | None = None) -> Axes:
-    """The average precision lost when each column is scrambled. It makes extra fits.
+    """The mean size of each column's Shapley value, as `explain` gives them.
 
     Parameters
     ----------
@@ -165,7 +168,41 @@ def importance(model: AutoImbalance, ax: Axes | None = None) -> Axes:
     Axes
         The axes drawn on.
     """
-    return _draw(charts.importance, ax, _findings(model))
+    return _draw(charts.importance, ax, _findings(model).importance)
+
+
+def reasons(
+    model: AutoImbalance | FittedPipeline,
+    row: TableLike,
+    ax: Axes | None = None,
+    *,
+    label: Hashable | None = None,
+    history: HistoryLike = None,
+) -> Axes:
+    """What raises one row's risk, and what lowers it.
+
+    Parameters
+    ----------
+    model : AutoImbalance or FittedPipeline
+        A fitted or a loaded model.
+    row : dict, Series or frame
+        One row.
+    ax : Axes, optional
+        Where to draw. By default on a new pyplot figure.
+    label : label, optional
+        The class to explain. By default the rare one.
+    history : History or frame, optional
+        Earlier rows, for a model with `entities`.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
+    explanation = model.explain(row, label, history)
+    if len(explanation.values) != 1:
+        raise InputError(f"The plot is of one row, and got {len(explanation.values):,}. Pass rows.iloc[[0]].")
+    return _draw(charts.reasons, ax, explanation)
 
 
 def search_progress(model: AutoImbalance, ax: Axes | None = None) -> Axes:

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics import average_precision_score
 
-from autoimb import InputError, load
+from autoimb import InputError, load, refit
 from autoimb.onnx import to_inputs, to_onnx
 from tests.conftest import fit_quietly, quick
 
@@ -119,3 +119,12 @@ def test_mistakes_are_named(log, log_model, fitted, table):
         quick(entities=ENTITIES).fit(log, "fraud")
     with pytest.raises(InputError, match="No value of 'customer_id' occurs at two"):
         fit(log.assign(customer_id=log.index))
+
+
+def test_explain_and_refit_keep_the_history_columns(log, log_model, tmp_path):
+    added, new = log_model.pipeline_.schema.added, log[9000:9100]
+    reasons = log_model.explain(new, history=log).reasons(1)["reason_1"]
+    assert reasons.iloc[log_model.predict_risk(new, history=log).argmax()].startswith(added)
+    refitted = refit(load(log_model.export(tmp_path / "m.joblib")), log[3000:], history=log[:3000])
+    assert refitted.pipeline_.schema.added == added
+    assert refitted.estimate_.value > 0.5

@@ -52,8 +52,8 @@ def test_per_row_costs(model, fresh, from_the_start):
     assert costed.score(X, y) == pytest.approx(-cost)
     assert costed.estimate_.low < cost < costed.estimate_.high
     assert "flagging nobody" in costed.summary()
-    for bad in (np.nan, -1):
-        with pytest.raises(InputError, match="'amount' is missing, negative"):
+    for bad in (np.nan, np.inf):
+        with pytest.raises(InputError, match="'amount' is missing or infinite"):
             costed.predict(X.head(3).assign(amount=bad))
 
 

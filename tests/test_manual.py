@@ -46,7 +46,7 @@ def test_the_readme_commands_run(folder):
     assert (folder / "predictions.csv").read_text().startswith("prediction,probability\n")
 
 
-@pytest.mark.parametrize("name", ["fraud_costs", "promised_recall", "rare_faults"])
+@pytest.mark.parametrize("name", ["credit_reasons", "fraud_costs", "promised_recall", "rare_faults"])
 def test_an_example_runs(name, folder, capsys):
     runpy.run_path(f"examples/{name}.py")
     assert "95% interval" in capsys.readouterr().out

@@ -30,6 +30,7 @@ BAD = {
     "class_weight": ["auto", -1, 2, {"fraud": 0}, {"fraud": "x"}, {"absent": 2}, [1, 2], True],
     "entities": [["absent"], ["city"], 99],
     "derive": ["no", None, 1],
+    "monotone": [["age"], {"age": 2}, {"age": "up"}, {"absent": 1}, {"channel": 1}, {"opened": -1}],
     "blend": ["no", None, 1],
     "calibration": ["platt", None, ["auto"]],
     "storage": [5, "", "sqlite:///search.db"],

@@ -30,7 +30,8 @@ def line(ax, label):
 @pytest.mark.parametrize("name", plots.__all__)
 def test_each_plot_draws_on_the_given_axes_and_changes_nothing_else(model, ax, name):
     settings = matplotlib.rcParams.copy()
-    assert getattr(plots, name)(model, ax) is ax
+    row = [dict.fromkeys(model.feature_names_in_)] if name == "reasons" else []
+    assert getattr(plots, name)(model, *row, ax) is ax
     ax.figure.draw_without_rendering()
     assert ax.has_data()
     assert pyplot.get_fignums() == []
@@ -85,4 +86,14 @@ def test_what_cannot_be_plotted_says_why(model, ax):
     with pytest.raises(InputError, match="plot before exporting"):
         plots.roc(model.pipeline_, ax)
     with pytest.raises(InputError, match="too few rare rows"):
-        plots.importance(linear(mixed_table(60)[0], np.arange(60) < 2), ax)
+        plots.learning_curve(linear(mixed_table(60)[0], np.arange(60) < 2), ax)
+
+
+def test_a_rows_reasons_are_drawn_in_order(fitted, table, ax):
+    row = table[0].iloc[[fitted.predict_risk(table[0]).argmax()]]
+    plots.reasons(fitted.pipeline_, row, ax)
+    explanation = fitted.explain(row)
+    assert ax.get_yticklabels()[0].get_text() == explanation.reasons(1).iloc[0, 0]
+    assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(explanation.values.iloc[0].sum())
+    with pytest.raises(InputError, match="one row"):
+        plots.reasons(fitted, table[0].head(2), ax)

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from autoimb.analysis.segments import measure_segments, segments_in_words, segments_of
 from autoimb.errors import unknown
 from autoimb.metrics import PLAIN, Metric
 from autoimb.metrics.counted import Rate
 from autoimb.metrics.counts import RATES, confusion_matrix
+from autoimb.metrics.predictions import Predictions
+from autoimb.metrics.rules import Rule
 from autoimb.model.model import Model
-from autoimb.utils.text import confusion_lines, labelled_lines, printable
-from autoimb.validation.estimate import Estimate, standard_error, with_interval
+from autoimb.utils.text import confusion_lines, html_table, labelled_lines, printable
+from autoimb.validation.estimate import Estimate, measured
 
 
 class _UnknownMetricError(KeyError, ValueError):
@@ -25,25 +28,10 @@ class _UnknownMetricError(KeyError, ValueError):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Mapping[str, Estimate]):
-    """A mapping from each metric's name to its `Estimate` on the given rows, the model's own metric first.
-
-    Attributes
-    ----------
-    metrics : dict
-        The same, as a dict.
-    confusion_matrix : DataFrame
-        Rows by true class (index) and predicted class (columns).
-    baselines : dict
-        The first metric without a model.
-    constraint_met : bool or None
-        For a constrained metric, whether the promise held on these rows. None if they cannot tell.
-    """
+class Estimates(Mapping[str, Estimate]):
+    """A mapping from each metric's name to an `Estimate`."""
 
     metrics: dict[str, Estimate]
-    confusion_matrix: pd.DataFrame
-    baselines: dict[str, float]
-    constraint_met: bool | None = None
 
     def __getitem__(self, name: str) -> Estimate:
         if name not in self.metrics:
@@ -66,6 +54,32 @@ class Evaluation(Mapping[str, Estimate]):
         """
         return pd.DataFrame([asdict(found) for found in self.values()], index=list(self))
 
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Estimates):
+    """A mapping from each metric's name to its `Estimate` on the given rows, the model's own metric first.
+
+    Attributes
+    ----------
+    metrics : dict
+        The same, as a dict.
+    confusion_matrix : DataFrame
+        Rows by true class (index) and predicted class (columns).
+    baselines : dict
+        The first metric without a model.
+    constraint_met : bool or None
+        For a constrained metric, whether the promise held on these rows. None if they cannot tell.
+    segments : DataFrame or None
+        With `by`, a row for each segment: its `rows`, `rare` rows, `expected` rare rows (the sum of the
+        risks) and `alerts`, and its `recall`, `precision` and first metric. Intervals are in columns such as
+        `rare_low` and `recall_high`.
+    """
+
+    confusion_matrix: pd.DataFrame
+    baselines: dict[str, float]
+    constraint_met: bool | None = None
+    segments: pd.DataFrame | None = None
+
     def to_dict(self) -> dict[str, Any]:
         """Give the whole result as plain values.
 
@@ -80,6 +94,7 @@ class Evaluation(Mapping[str, Estimate]):
             "constraint_met": self.constraint_met,
             "classes": self.confusion_matrix.index.tolist(),
             "confusion_matrix": self.confusion_matrix.to_numpy().tolist(),
+            "segments": None if self.segments is None else self.segments.to_dict("index"),
         }
 
     def to_flat_dict(self) -> dict[str, float]:
@@ -98,13 +113,25 @@ class Evaluation(Mapping[str, Estimate]):
         return flat
 
     def __repr__(self) -> str:
+        names = [str(label) for label in self.confusion_matrix.index]
+        lines = [*labelled_lines(self._rows()), "", *confusion_lines(self.confusion_matrix.to_numpy(), names)]
+        if self.segments is not None:
+            lines += ["", *segments_in_words(self.segments).to_string().split("\n")]
+        return "\n".join(map(printable, lines))
+
+    def _repr_html_(self) -> str:
+        frames = [
+            self.confusion_matrix,
+            *([] if self.segments is None else [segments_in_words(self.segments)]),
+        ]
+        return html_table(self._rows()) + "".join(frame.to_html() for frame in frames)
+
+    def _rows(self) -> list[tuple[str, str]]:
         rows = [(name, str(found)) for name, found in self.items()]
         rows[1:1] = [(f"  {name}", f"{value:.3g}") for name, value in self.baselines.items()]
         if self.constraint_met is not None:
             rows.insert(1, ("  constraint", "held" if self.constraint_met else "did not hold"))
-        names = [str(label) for label in self.confusion_matrix.index]
-        lines = [*labelled_lines(rows), "", *confusion_lines(self.confusion_matrix.to_numpy(), names)]
-        return "\n".join(map(printable, lines))
+        return rows
 
 
 def flat_estimate(name: str, estimate: Estimate) -> dict[str, float]:
@@ -113,15 +140,21 @@ def flat_estimate(name: str, estimate: Estimate) -> dict[str, float]:
     return {key: estimate.value, f"{key}_low": estimate.low, f"{key}_high": estimate.high}
 
 
-def evaluate(model: Model, X: Any, y: Any, weight: Any, groups: Any, first: Metric) -> Evaluation:
-    predictions = model.predictions(X, y, weight, groups, first)
-    decisions = model.rule.apply(predictions)
+def evaluate(
+    model: Model, X: Any, y: Any, weight: Any, groups: Any, first: Metric, by: Any = None
+) -> Evaluation:
+    segments = None if by is None else segments_of(by, X, model.schema)
+    return measure(model.predictions(X, y, weight, groups, first), model.rule, first, segments)
+
+
+def every_metric(first: Metric, predictions: Predictions) -> list[Metric]:
     rates = RATES if predictions.is_binary else ("precision", "recall")
-    metrics = [metric for metric in (first, *map(Rate, rates), *PLAIN.values()) if metric.is_measurable]
-    estimates = {}
-    for metric in metrics:
-        value, error = metric.value(predictions, decisions), standard_error(metric, model.rule, predictions)
-        estimates[metric.name] = with_interval(metric, value, error, decisions, predictions)
+    return [metric for metric in (first, *map(Rate, rates), *PLAIN.values()) if metric.is_measurable]
+
+
+def measure(predictions: Predictions, rule: Rule, first: Metric, segments: pd.Series | None) -> Evaluation:
+    decisions, metrics = rule.apply(predictions), every_metric(first, predictions)
+    estimates = {metric.name: measured(metric, rule, predictions) for metric in metrics}
     counts = confusion_matrix(predictions, decisions)
     if (counts == counts.round()).all():
         counts = counts.astype(int)
@@ -130,5 +163,6 @@ def evaluate(model: Model, X: Any, y: Any, weight: Any, groups: Any, first: Metr
         estimates,
         pd.DataFrame(counts, index=labels.rename("true"), columns=labels.rename("predicted")),
         metrics[0].baselines(predictions),
-        first.constraint_holds({name: estimates[name].value for name in rates}),
+        first.constraint_holds({name: found.value for name, found in estimates.items()}),
+        None if segments is None else measure_segments(predictions, rule, metrics[0], segments),
     )

@@ -7,13 +7,28 @@ import numpy as np
 from autoimb.analysis.readable import write_out
 from autoimb.errors import listing
 from autoimb.model.model import Model
-from autoimb.utils.text import MAX_CLASSES_SHOWN, confusion_lines, figure, labelled_lines, printable
+from autoimb.utils.text import (
+    MAX_CLASSES_SHOWN,
+    confusion_lines,
+    figure,
+    html_table,
+    labelled_lines,
+    printable,
+)
 
 MAX_READABLE_LINES = 16
 MAX_NAMES, MAX_DERIVED = 50, 12
 
 
 def summarise(model: Model) -> str:
+    return "\n".join(map(printable, [*cautions(model), *labelled_lines(_rows(model))]))
+
+
+def summarise_in_html(model: Model) -> str:
+    return html_table([*(("Caution", caution) for caution in cautions(model)), *_rows(model)])
+
+
+def _rows(model: Model) -> list[tuple[str, str]]:
     card = model.card
     rows = list(_facts(model))
     rows += [("", line) for line in confusion_lines(model.operating_point.confusion, model.labels.names)]
@@ -28,8 +43,7 @@ def summarise(model: Model) -> str:
         rows.append(
             ("Tip", f"To learn from each one's own past, pass entities={ids} (--entities {','.join(ids)}).")
         )
-    rows += [("Note", note) for note in card.notes]
-    return "\n".join(map(printable, [*cautions(model), *labelled_lines(rows)]))
+    return rows + [("Note", note) for note in card.notes]
 
 
 def cautions(model: Model) -> list[str]:
@@ -56,6 +70,11 @@ def _facts(model: Model) -> Iterator[tuple[str, str]]:
         yield "History", listing(plan.names, MAX_DERIVED) or f"none of {listing(plan.entities)} helped"
     if derived := model.encoder.derived_names:
         yield "Derived", listing(derived, MAX_DERIVED)
+    if monotone := card.provenance and card.provenance.options.get("monotone"):
+        yield (
+            "Monotone",
+            ", ".join(f"{'rises' if way > 0 else 'falls'} with {name!r}" for name, way in monotone.items()),
+        )
     metric = f"{point.metric} per row" if point.metric.is_cost else point.metric.name
     yield "Estimate", f"{metric} {point.estimate}"
     yield "Baseline", ", ".join(f"{name} {figure(value)}" for name, value in point.baselines.items())

@@ -24,6 +24,8 @@ for command in (
     using.predict,
     using.evaluate,
     using.adjust,
+    fitting.refit,
+    using.compare,
     using.suggest,
     using.drift,
     using.inspect,

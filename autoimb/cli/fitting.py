@@ -1,6 +1,7 @@
-"""`autoimb fit`."""
+"""The commands that train a model."""
 
 import json
+import re
 import warnings
 from pathlib import Path
 from typing import Annotated, Any
@@ -29,9 +30,7 @@ def fit(
     report: Annotated[Path | None, Option(help="Also write an HTML report.")] = None,
     pos_label: Annotated[str | None, Option(help="The rare class; by default the smallest.")] = None,
     groups: flags.Groups = None,
-    timestamps: Annotated[
-        str | None, Option(metavar="COL", help="A column of times: train on the past.")
-    ] = None,
+    timestamps: flags.Timestamps = None,
     gap: Annotated[str | None, Option(help="How long a label takes to arrive, such as 7D.")] = None,
     entities: Annotated[
         list[str] | None, flags.names("Who or what a row is about: learn from their past.")
@@ -48,13 +47,16 @@ def fit(
     ratio: Annotated[float | None, Option(help="Pin the ratio after resampling, up to 1.")] = None,
     class_weight: Annotated[str | None, Option(help='Pin: none, balanced, a power, or {"yes": 5}.')] = None,
     derive: Annotated[bool, Option(help="Look for ratios, differences and crosses of columns.")] = True,
+    monotone: Annotated[
+        list[str] | None, flags.names("The risk may only rise (1) or fall (-1).", "COL=1")
+    ] = None,
     blend: Annotated[bool, Option(help="Allow a blend, or ship the single winner.")] = True,
     calibration: Annotated[str, Option(help="auto, sigmoid or isotonic.")] = "auto",
     storage: Annotated[Path | None, Option(help="Keep finished trials here, and resume from them.")] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run trials on this Dask cluster.")
     ] = None,
-    n_jobs: Annotated[int, Option(metavar="N", help="Threads; -1 for every core.")] = -1,
+    n_jobs: flags.Jobs = -1,
     random_state: Annotated[int, Option(metavar="SEED", help="Seeds folds, search and learners.")] = 0,
     verbose: Annotated[int, Option(metavar="0|1", help="0 shows no progress.")] = 1,
     separator: flags.Separator = None,
@@ -67,7 +69,6 @@ def fit(
     """Search for the best model of a table, and save it."""
     with quick_imports():
         from autoimb.cli import reading, results
-        from autoimb.cli.frames import read_table
         from autoimb.estimator import AutoImbalance
         from autoimb.io import Dialect
         from autoimb.model.file import check_model_path
@@ -87,6 +88,7 @@ def fit(
         ratio=ratio,
         class_weight=_json_or_text(class_weight),
         derive=derive,
+        monotone=_directions(monotone),
         blend=blend,
         calibration=calibration,
         storage=storage,
@@ -104,14 +106,7 @@ def fit(
         raise InputError("--out, --report and --storage must be different files.")
     dialect = Dialect(separator, decimal, encoding, header)
     as_written = [*(categorical or []), *(flags.split(categorical) or [])]
-    # With entities, rows without a label serve as history.
-    if Path(data).is_dir():
-        frame, target = reading.read_labelled_folder(data, target, bool(entities))
-    else:
-        frame, target = reading.read_labelled(data, dialect, target, as_written, bool(entities))
-    earlier = (
-        read_table(history, dialect, dict.fromkeys([*as_written, target], "category")) if history else None
-    )
+    frame, target, earlier = reading.read_training(data, history, dialect, target, as_written, bool(entities))
     columns = {"drop": drop, "categorical": categorical, "entities": entities}
     model.set_params(**{option: flags.split(names, frame.columns) for option, names in columns.items()})
     with warnings.catch_warnings(action="ignore", category=AutoImbWarning):  # The summary holds them all.
@@ -122,6 +117,59 @@ def fit(
         model.report(report)
     if model.constraint_met_ is False:
         raise Exit(flags.UNMET_CONSTRAINT)
+
+
+def refit(
+    path: flags.ModelFile,
+    data: flags.Data,
+    out: Annotated[Path, Option(help="The new model: .joblib or .onnx.")],
+    target: flags.Target = None,
+    weight: flags.Weight = None,
+    groups: flags.Groups = None,
+    timestamps: flags.Timestamps = None,
+    history: flags.History = None,
+    n_jobs: flags.Jobs = -1,
+    pack_numbers: flags.PackNumbers = False,
+    trusted: flags.Trusted = False,
+    separator: flags.Separator = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    header: flags.Header = None,
+    date_format: flags.DateFormat = None,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Train a model's members again on new rows, with no search. Named columns are remembered."""
+    with quick_imports():
+        from autoimb import retraining
+        from autoimb.cli import reading, results
+        from autoimb.fitted import FittedPipeline
+        from autoimb.io import Dialect
+        from autoimb.model.file import check_model_path
+
+    check_model_path(out, pack_numbers, (path, data, history or data))
+    old, dialect = (
+        reading.open_model(path, trusted, date_format),
+        Dialect(separator, decimal, encoding, header),
+    )
+    categories = [column.name for column in old.schema.by_kind["category"]]
+    frame, target, earlier = reading.read_training(
+        data, history, dialect, reading.target_of(old, target), categories, old.history_plan is not None
+    )
+    options: dict[str, Any] = {"n_jobs": n_jobs} | ({"date_format": date_format} if date_format else {})
+    with warnings.catch_warnings(action="ignore", category=AutoImbWarning):  # The summary holds them all.
+        model = retraining.refit(
+            FittedPipeline.from_model(old), frame, target, weight, groups, timestamps, earlier, **options
+        )
+    _save(model, out, pack_numbers)
+    results.print_saved(model.pipeline_.model, out, as_json)
+    if model.constraint_met_ is False:
+        raise Exit(flags.UNMET_CONSTRAINT)
+
+
+def _directions(flagged: list[str] | None) -> dict[str, Any] | None:
+    """From items such as income=-1. A comma parts two items only after a direction."""
+    items = [item.rpartition("=") for each in flagged or () for item in re.split(r"(?<=[=+-]\d),", each)]
+    return {name: _json_or_text(way.removeprefix("+")) for name, _, way in items} or None
 
 
 def _save(model: Any, out: Path, pack_numbers: bool) -> None:

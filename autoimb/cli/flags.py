@@ -35,6 +35,9 @@ AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 TableOut = Annotated[
     Path | None, Option(help="A CSV, TSV or Parquet file. By default CSV goes to standard output.")
 ]
+Target = Annotated[str | None, Option(metavar="COL", help="The labels; by default as in training.")]
+Timestamps = Annotated[str | None, Option(metavar="COL", help="A column of times: train on the past.")]
+Jobs = Annotated[int, Option(metavar="N", help="Threads; -1 for every core.")]
 Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
 Groups = Annotated[str | None, Option(metavar="COL", help="A column whose equal values belong together.")]
 

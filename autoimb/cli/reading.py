@@ -150,3 +150,37 @@ def _as_number(key: str) -> int | float | None:
         return float(key) if "." in key else int(key) if str(int(key)) == key.removeprefix("+") else None
     except ValueError:
         return None
+
+
+def labelled_for(
+    model: Model, source: str, dialect: Dialect, target: str | None, weight: str | None, history: str | None
+) -> tuple[Any, pd.Series]:
+    """A file's labelled rows as the model reads them, and their labels."""
+    target = target_of(model, target)
+    rows = rows_for(model, source, dialect, [weight] if weight else [])
+    frame, target = labelled(with_history(model, rows, history, dialect, target), target)
+    # A model of an array reads by position, and the labels must not take a place.
+    return frame if model.schema.named else narrowed(model.schema, frame.drop(columns=target)), frame[target]
+
+
+def target_of(model: Model, given: str | None) -> str:
+    if not (target := given or model.card.target):
+        raise InputError("The model's labels had no column name. Name the file's column with --target.")
+    return target
+
+
+def read_training(
+    source: str,
+    history: str | None,
+    dialect: Dialect,
+    target: str,
+    as_written: Sequence[str],
+    has_entities: bool,
+) -> tuple[Any, str, pd.DataFrame | None]:
+    """The rows to train on, the target's name, and any earlier rows. With entities, unlabelled rows stay."""
+    if Path(source).is_dir():
+        frame, target = read_labelled_folder(source, target, has_entities)
+    else:
+        frame, target = read_labelled(source, dialect, target, as_written, has_entities)
+    kinds: dict[str, Any] = dict.fromkeys([*as_written, target], "category")
+    return frame, target, read_table(history, dialect, kinds) if history else None

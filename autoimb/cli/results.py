@@ -19,7 +19,9 @@ from autoimb.utils.text import printable
 from autoimb.version import MODEL_FORMAT
 
 
-def predictions(model: Model, batches: Iterable[Batch], keep: Sequence[str]) -> Iterator[pa.Table]:
+def predictions(
+    model: Model, batches: Iterable[Batch], keep: Sequence[str], n_reasons: int = 0
+) -> Iterator[pa.Table]:
     """One row for each input row, in order."""
     labels = model.labels
     label_type = pa.array(labels.classes).type
@@ -35,6 +37,11 @@ def predictions(model: Model, batches: Iterable[Batch], keep: Sequence[str]) -> 
             columns = {"probability": proba[:, labels.rare]}
         else:
             columns = {f"probability_{name}": each for name, each in zip(labels.names, proba.T, strict=True)}
+        if n_reasons:
+            from autoimb.analysis.explanation import explain
+
+            reasons = explain(model, batch).reasons(n_reasons)
+            columns |= {name: pa.array(words.tolist(), pa.string()) for name, words in reasons.items()}
         wanted = flags.split(keep, cells.column_names) or []
         kept = cells.select([find_column(name, cells.column_names, "keep") for name in wanted])
         yield beside(pa.table(kept), {"prediction": pa.array(decisions, label_type), **columns})
@@ -72,6 +79,7 @@ def describe(model: Model, path: Path) -> dict[str, Any]:
         "left_out": card.left_out,
         "notes": card.notes,
         "split_leakage": card.split_leakage and asdict(card.split_leakage),
+        "provenance": card.provenance and asdict(card.provenance),
         "versions": card.versions,
         "requirements": card.requirements,
     }
@@ -85,7 +93,7 @@ def print_saved(model: Model, path: Path, as_json: bool) -> None:
 
 
 def print_result(result: Any, as_json: bool) -> None:
-    """An `Evaluation` or a `Drift`."""
+    """An `Evaluation`, a `Comparison` or a `Drift`."""
     if as_json:
         print_json(result.to_dict())
     else:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from autoimb.cli import flags
 from autoimb.cli.startup import quick_imports
@@ -17,6 +17,9 @@ def predict(
     data: flags.Data,
     out: flags.TableOut = None,
     keep: Annotated[list[str] | None, flags.names("Columns to copy to the output.")] = None,
+    reasons: Annotated[
+        int, Option(metavar="N", help="Add each row's N strongest reasons for a high risk.")
+    ] = 0,
     n_jobs: Annotated[
         int | None, Option(metavar="N", help="Threads; -1 for every core. By default as in `autoimb fit`.")
     ] = None,
@@ -39,17 +42,17 @@ def predict(
     if n_jobs is not None:
         model = model.with_n_jobs(n_jobs)
     batches = batches_with_history(model, data, history, Dialect(separator, decimal, encoding, header))
-    write_table(predictions(model, batches, keep or []), out)
+    write_table(predictions(model, batches, keep or [], reasons), out)
 
 
 def evaluate(
     path: flags.ModelFile,
     data: flags.Data,
-    target: Annotated[
-        str | None, Option(metavar="COL", help="The labels; by default as in training.")
-    ] = None,
+    target: flags.Target = None,
     weight: flags.Weight = None,
     groups: flags.Groups = None,
+    by: Annotated[str | None, Option(metavar="COL", help="Also measure each segment of this column.")] = None,
+    report: Annotated[Path | None, Option(help="Also write an HTML report on these rows.")] = None,
     history: flags.History = None,
     trusted: flags.Trusted = False,
     separator: flags.Separator = None,
@@ -62,22 +65,57 @@ def evaluate(
     """Measure a model on labelled rows."""
     with quick_imports():
         from autoimb.analysis import evaluation
-        from autoimb.cli.reading import labelled, narrowed, open_model, rows_for, with_history
+        from autoimb.cli.reading import labelled_for, open_model
         from autoimb.cli.results import print_result
         from autoimb.io import Dialect
 
+    report = report and check_output(report, [path, data, history or data])
     model = open_model(path, trusted, date_format)
-    if not (target := target or model.card.target):
-        raise InputError("The model's labels had no column name. Name the file's column with --target.")
-    dialect = Dialect(separator, decimal, encoding, header)
-    frame = with_history(
-        model, rows_for(model, data, dialect, [weight] if weight else []), history, dialect, target
+    rows, y = labelled_for(
+        model, data, Dialect(separator, decimal, encoding, header), target, weight, history
     )
-    frame, target = labelled(frame, target)
-    # A model of an array reads by position, and the labels must not take a place.
-    rows = frame if model.schema.named else narrowed(model.schema, frame.drop(columns=target))
-    result = evaluation.evaluate(model, rows, frame[target], weight, groups, model.metric)
-    print_result(result, as_json)
+    print_result(evaluation.evaluate(model, rows, y, weight, groups, model.metric, by), as_json)
+    if report:
+        from autoimb.report import write_held_out_report
+
+        write_held_out_report(model, report, rows, y, weight, groups, by)
+
+
+def compare(
+    champion: Annotated[Path, Argument(help="The model in use.", show_default=False)],
+    challenger: Annotated[Path, Argument(help="The model that might replace it.", show_default=False)],
+    data: flags.Data,
+    target: flags.Target = None,
+    weight: flags.Weight = None,
+    groups: flags.Groups = None,
+    history: flags.History = None,
+    trusted: flags.Trusted = False,
+    separator: flags.Separator = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    header: flags.Header = None,
+    date_format: flags.DateFormat = None,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Measure how much better one model is than another, on the same labelled rows."""
+    with quick_imports():
+        from autoimb.analysis.comparison import compare_models
+        from autoimb.cli.reading import labelled_for, open_model, target_of
+        from autoimb.cli.results import print_result
+        from autoimb.io import Dialect
+
+    if "-" in (data, history):
+        raise InputError("Each model reads the rows in turn, so they cannot be piped. Pass a file.")
+    models = [open_model(path, trusted, date_format) for path in (champion, challenger)]
+    dialect, target = Dialect(separator, decimal, encoding, header), target_of(models[0], target)
+    rows, labels = zip(
+        *(
+            labelled_for(each, data, dialect, target, weight, history if each.history_plan else None)
+            for each in models
+        ),
+        strict=True,
+    )
+    print_result(compare_models(models, rows, labels[0], groups, weight), as_json)
 
 
 def adjust(
@@ -85,6 +123,9 @@ def adjust(
     out: Annotated[Path, Option(help="The new model: .joblib or .onnx.")],
     metric: Annotated[str | None, Option(help="Choose the decision rule for this metric or cost.")] = None,
     prevalence: Annotated[float | None, Option(metavar="P", help="The rare class's share in use.")] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="Flag the rows with this risk or more.")
+    ] = None,
     pack_numbers: flags.PackNumbers = False,
     trusted: flags.Trusted = False,
     as_json: flags.AsJson = False,
@@ -96,15 +137,18 @@ def adjust(
         from autoimb.model.file import check_model_path
 
     check_model_path(out, pack_numbers, (path,))
-    if metric is None and prevalence is None and out.suffix.lower() != ".onnx":
+    if metric is None and prevalence is None and threshold is None and out.suffix.lower() != ".onnx":
         raise InputError(
-            "There is nothing to adjust. Pass --metric or --prevalence, or an --out that ends in .onnx."
+            "There is nothing to adjust. Pass --metric, --prevalence or --threshold, or an --out that "
+            "ends in .onnx."
         )
     pipeline = load(path, trusted)
     if prevalence is not None:
         pipeline = pipeline.with_prevalence(prevalence, metric)
     elif metric is not None:
         pipeline = pipeline.with_decision(metric)
+    if threshold is not None:
+        pipeline = pipeline.with_threshold(threshold)
     pipeline.export(out, pack_numbers=pack_numbers)
     print_saved(pipeline.model, out, as_json)
     if pipeline.constraint_met_ is False:
@@ -180,13 +224,14 @@ def inspect(path: flags.ModelFile, trusted: flags.Trusted = False, as_json: flag
         from autoimb.model.file import read_model
 
     model = read_model(path, trusted)
-    facts = describe(model, path)
+    facts, provenance = describe(model, path), model.card.provenance
     if as_json:
         print_json(facts)
         return
     columns = [f"  {line}" for line in labelled_lines(model.schema.kinds.items() or [("(sparse)", "")])]
     lines = [
         f"Format      {facts['format']}, made on Python {facts['versions']['python']}",
+        *(f"{label:<10}  {text}" for label, text in (provenance.lines() if provenance else [])),
         "",
         "Columns",
         *columns,

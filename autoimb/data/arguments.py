@@ -1,7 +1,7 @@
 """The arguments of `fit`, checked and matched by position."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -41,6 +41,8 @@ class FitArguments:
     helpers: Sequence[str] = ()
     #: For rows subsampled before they got here, how many each stands for.
     stands_for: Array | None = None
+    #: For `sample_weight`, `groups` and `timestamps`, if they were given: their column, or None for an array.
+    roles: Mapping[str, str | None] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> list[str]:
@@ -82,9 +84,15 @@ def read_arguments(
     name = getattr(labels, "name", None)
     target = None if name is None else str(name)
     helpers = [target] if target is not None and _holds(rows, target, labels) else []
-    for argument, column in ((weight, weights), (groups, group_ids)):
-        if is_name(argument, rows) and column is not None:
-            helpers.append(column.name)
+    given = {"sample_weight": (weight, weights), "groups": (groups, group_ids)}
+    roles = {
+        role: str(column.name) if is_name(argument, rows) else None
+        for role, (argument, column) in given.items()
+        if column is not None
+    }
+    helpers += [column for column in roles.values() if column is not None]
+    if times is not None:
+        roles["timestamps"] = _column_equal_to(rows, times)
     row_weights = None if weights is None else read_weights(weights)
     if (codes < 0).any():
         row_weights = (codes >= 0) * (1.0 if row_weights is None else row_weights)
@@ -99,9 +107,10 @@ def read_arguments(
         group_values=None if group_ids is None else group_ids.to_numpy(),
         times=None if times is None else _read_times(times, has_dates, date_format),
         has_dates=has_dates,
-        time_column=_column_equal_to(rows, times),
+        time_column=roles.get("timestamps"),
         target=target,
         helpers=helpers,
+        roles=roles,
     )
 
 
@@ -162,18 +171,15 @@ def _refuse(is_bad: Array, name: object, problem: str, remedy: str) -> None:
         )
 
 
-def _checked_amounts(numbers: Array, name: object, what: str) -> Array:
-    is_bad = ~((numbers >= 0) & (numbers < np.inf))
-    _refuse(is_bad, name, "missing, negative or infinite", f"Give every row a {what} of 0 or more.")
-    return numbers
-
-
-def read_amounts(values: pd.Series, what: str) -> Array:
-    return _checked_amounts(to_numbers(values, str(values.name)), values.name, what)
+def read_some_weights(values: pd.Series) -> Array:
+    weights = to_numbers(values, str(values.name))
+    is_bad = ~((weights >= 0) & (weights < np.inf))
+    _refuse(is_bad, values.name, "missing, negative or infinite", "Give every row a weight of 0 or more.")
+    return weights
 
 
 def read_weights(values: pd.Series) -> Array:
-    weights = read_amounts(values, "weight")
+    weights = read_some_weights(values)
     if not weights.any():
         raise InputError("Every sample weight is zero. Give some rows a weight above zero.")
     return weights
@@ -205,5 +211,7 @@ class CostReader:
     def __call__(self, X: Any) -> dict[str, Array]:
         if not self._names:
             return {}
-        found = zip(self._names, self._schema.columns, self._schema.read(X).numbers.T, strict=True)
-        return {name: _checked_amounts(costs, column.name, "cost") for name, column, costs in found}
+        costs = self._schema.read(X).numbers.T
+        for column, own in zip(self._schema.columns, costs, strict=True):
+            _refuse(~np.isfinite(own), column.name, "missing or infinite", "Give every row a cost.")
+        return dict(zip(self._names, costs.clip(min=0), strict=True))  # A refund has nothing at stake.

@@ -335,10 +335,11 @@ def _precision(dtype: Any) -> str | None:
 
 
 def _holds_lists(cells: pd.Series) -> bool:
-    """By its first cells. One number in brackets is a negative amount, and a band such as (1, 2] no list."""
+    """By its first cells. An amount such as (1,000) is no list, and nor is a band such as (1, 2]."""
     if cells.dtype == "category":
         return False
-    lists = [numbers_in(cell) for cell in cells.dropna().iloc[: ids.MIN_ROWS].tolist()]
+    first = cells.dropna().iloc[: ids.MIN_ROWS].tolist()
+    lists = [numbers_in(cell) for cell in first if not (isinstance(cell, str) and is_number(cell))]
     return any(each is not None and len(each) > 1 for each in lists)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from autoimb.data.values import Values
 from autoimb.utils.arrays import Array, divide
@@ -16,6 +17,8 @@ MAX_LEVELS = 15
 MIN_LEVEL_ROWS, MIN_LEVEL_SHARE = 20, 0.005
 #: A level or a term is familiar if this many training rows have it.
 FAMILIAR_ROWS = 2
+#: The made-up rows that `explain` compares a row with, and the real ones that give them their correlations.
+N_REFERENCES, COPULA_ROWS = 64, 400
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class DataProfile:
     familiar: Sequence[Array]
     #: The effective size of the sample that it was taken from.
     n_rows: float
+    #: For each of the `reference_rows`, the rank of each number among them. Model format 1 has none.
+    reference_ranks: Array | None = None
 
     @classmethod
     def of(cls, values: Values, stands_for: Array) -> "DataProfile":
@@ -51,7 +56,25 @@ class DataProfile:
             commonest = _commonest(codes, weight)
             levels.append((commonest, _level_shares(codes, commonest, weight)))
         familiar = [count >= FAMILIAR_ROWS for count in counts]
-        return cls(edges, bin_shares(measures, edges, weight), levels, familiar, 1 / (weight @ weight))
+        shares, ranks = bin_shares(measures, edges, weight), _copula_ranks(sample.numbers, weight)
+        return cls(edges, shares, levels, familiar, 1 / (weight @ weight), ranks)
+
+    def reference_rows(self, like: Values) -> Values:
+        """Made-up usual rows: each number a decile, each level common or unseen, and each text empty."""
+        rng, n_numbers = np.random.default_rng(0), like.numbers.shape[1]
+        ranks = self.reference_ranks
+        if ranks is None:
+            ranks = rng.random((N_REFERENCES, n_numbers)).argsort(axis=0)
+        places = (ranks + 0.5) / N_REFERENCES
+        known = 1 - self.shares[-1, :n_numbers]
+        deciles = np.rint(divide(places, known) * (len(QUANTILES) + 1) - 1).clip(0, len(QUANTILES) - 1)
+        numbers = np.take_along_axis(self.edges[:, :n_numbers], deciles.astype(int), axis=0)
+        codes = np.empty((len(self.levels), N_REFERENCES), dtype=np.int32)
+        for own, (commonest, shares) in zip(codes, self.levels, strict=True):
+            drawn = np.cumsum(shares[:-1]).searchsorted((rng.permutation(N_REFERENCES) + 0.5) / N_REFERENCES)
+            own[:] = np.append(commonest, -1)[drawn]
+        texts = [type(block)((N_REFERENCES, block.shape[1]), dtype=block.dtype) for block in like.sparse]
+        return Values(np.where(places < known, numbers, np.nan), codes, texts)
 
     def histograms(self, values: Values) -> list[tuple[Array, Array]]:
         """Pairs of the training rows' shares and these rows', in the same bins.
@@ -64,6 +87,14 @@ class DataProfile:
         for (commonest, shares), codes in zip(self.levels, values.codes, strict=True):
             pairs.append((shares, _level_shares(codes, commonest, weight)))
         return pairs
+
+
+def _copula_ranks(numbers: Array, weight: Array) -> Array:
+    """Draws from the numbers' Gaussian copula: each is a random mix of many rows' ranks. NaN ranks last."""
+    ranks = pd.DataFrame(numbers[:COPULA_ROWS]).rank(na_option="bottom").to_numpy()
+    mixes = np.random.default_rng(0).normal(size=(N_REFERENCES, len(ranks))) * np.sqrt(weight[:COPULA_ROWS])
+    draws = mixes @ (ranks - ranks.mean(axis=0))
+    return np.asarray(draws.argsort(axis=0, kind="stable").argsort(axis=0), dtype=np.uint8)
 
 
 def _measures(values: Values, familiar: Sequence[Array]) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,7 @@ class ReadOptions:
     drop: Sequence[object] = ()
     categorical: Sequence[object] = ()
     entities: Sequence[object] = ()
+    monotone: Mapping[object, int] = field(default_factory=dict)
     #: Whether the user said how long labels take. Without that, history uses none.
     has_gap: bool = False
     cost_columns: Sequence[str] = ()
@@ -87,6 +89,23 @@ class Table:
     history: HistoryPlan | None = None
     #: With history, the time from which rows can have ripe labels in their past.
     warm_up_end: float = -np.inf
+    #: For each constrained column, 1 if the risk may only rise with it, and -1 if it may only fall.
+    monotone: Mapping[str, int] = field(default_factory=dict)
+    #: In a refit nothing is screened, and these are the derived columns, as `Derivation.by_name` gives them.
+    pinned_derived: Sequence[tuple[str, ...]] | None = None
+    #: SHA-256 of all the rows that were read.
+    digest: str = ""
+
+    @property
+    def directions(self) -> dict[int, int]:
+        """`monotone` by position among the numbers, and for the risk of the second class."""
+        sign = 1 if self.labels.rare else -1
+        sources = enumerate(self.schema.number_sources)
+        return {
+            at: sign * self.monotone[name]
+            for at, (name, part) in sources
+            if name in self.monotone and not part
+        }
 
     @property
     def is_warm(self) -> Array:
@@ -173,7 +192,26 @@ def read_table(arguments: FitArguments, options: ReadOptions, gap: float = 0.0) 
         notes=[*kept.notes, *kinds.notes],
         entities=tuple(hints.entities),
         recurring_ids=_recurring_ids(schema) if hints.has_times and not hints.entities else (),
+        monotone=_monotone(options.monotone, schema, len(labels)),
+        digest=sha256(
+            b"".join(each.tobytes() for each in (hashes, arguments.y, arguments.weight) if each is not None)
+        ).hexdigest(),
     )
+
+
+def _monotone(given: Mapping[object, int], schema: Schema, n_classes: int) -> dict[str, int]:
+    if given and (n_classes > 2 or schema.is_sparse):
+        raise InputError(
+            "monotone needs a frame and two classes. Make the target one class against the rest."
+        )
+    monotone = {schema.given[find_column(name, schema.given, "monotone")]: way for name, way in given.items()}
+    for name in monotone:
+        if (kind := schema.kinds.get(name, "number")) not in ("number", "duration"):
+            raise InputError(
+                f"monotone names {name!r}, which is a {kind}. Only a number or a duration can be "
+                "constrained, so convert it to one."
+            )
+    return monotone
 
 
 def _width(kinds: Kinds) -> int:

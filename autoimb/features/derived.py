@@ -1,6 +1,7 @@
 """The derived columns' part of the encoder."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +26,33 @@ class Derivation:
 
     def __bool__(self) -> bool:
         return bool(self.pairs or self.crosses)
+
+    def by_name(self, schema: Schema) -> list[tuple[str, ...]]:
+        """A pair is (first, operator, second) and any category. A cross is its two categories."""
+        numbers, categories = schema.number_names, [column.name for column in schema.by_kind["category"]]
+        pairs = [
+            (numbers[pair.first], pair.operator, numbers[pair.second])
+            + (() if pair.category is None else (categories[pair.category],))
+            for pair in self.pairs
+        ]
+        return [*pairs, *((categories[first], categories[second]) for first, second in self.crosses)]
+
+    @classmethod
+    def of_names(cls, derived: Sequence[tuple[str, ...]], schema: Schema) -> "Derivation":
+        """The reverse, without those whose columns are no features of that kind in this schema."""
+        numbers = {name: at for at, name in enumerate(schema.number_names)}
+        categories = {column.name: at for at, column in enumerate(schema.by_kind["category"])}
+        pairs, crosses = [], []
+        for names in derived:
+            with suppress(KeyError):
+                if len(names) == 2:
+                    crosses.append((categories[names[0]], categories[names[1]]))
+                else:
+                    first, operator, second, *by = names
+                    pairs.append(
+                        Pair(numbers[first], operator, numbers[second], categories[by[0]] if by else None)
+                    )
+        return cls(pairs, crosses)
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,12 @@ class Encoder:
         """In the user's words, such as "amount / mean_amount" or "country with channel"."""
         return [name for _, name in self.derived.columns(self.schema)] if self.derived else []
 
+    def user_order(self) -> list[int]:
+        """Positions in the matrix: the first feature of each of the user's columns in turn, then the rest."""
+        first = {feature.sources: at for at, feature in reversed(list(enumerate(self.features())))}
+        leading = [first[(name,)] for name in self.schema.given if (name,) in first]
+        return list(dict.fromkeys([*leading, *range(self.n_features)]))
+
     def features(self) -> list[Feature]:
         """The matrix's columns, in order."""
         sources, names = self.schema.number_inputs, self.schema.number_names

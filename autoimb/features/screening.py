@@ -54,6 +54,8 @@ class Screen:
     #: Gives the splits for cross-fitting.
     make_splits: Callable[[], Sequence[Split]]
     groups: Array | None
+    #: Numbers under a monotone constraint, which a derived column would break.
+    constrained: Sequence[int] = ()
 
     def with_derived(self, derivation: Derivation) -> tuple[Encoder, Matrix]:
         if not derivation:
@@ -75,7 +77,7 @@ class Screen:
 
     @property
     def _graded(self) -> Array:
-        return np.flatnonzero(~self.encoder.numbers.is_binary)
+        return np.setdiff1d(np.flatnonzero(~self.encoder.numbers.is_binary), self.constrained)
 
     @cached_property
     def _ordered_splits(self) -> list[Split]:

@@ -1,7 +1,7 @@
 """Encoded rows to train on."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -48,6 +48,11 @@ class TrainingSet:
     fraction: float = 1.0
     #: How many of the last features are derived.
     n_derived: int = 0
+    #: For constrained features, by position: 1 if the second class's risk may only rise with it, else -1.
+    monotone: Mapping[int, int] = field(default_factory=dict)
+    #: Each feature's name, and the features' positions in the order of the user's own columns.
+    names: Sequence[str] = ()
+    user_order: Sequence[int] = ()
     seed: int = 0
     #: Learners ask this between steps. Once it is true, they yield what they have.
     should_stop: Callable[[], bool] = never
@@ -56,6 +61,10 @@ class TrainingSet:
     def shares(self) -> Array:
         """Each class's share of the weight."""
         return np.asarray(np.bincount(self.y, self.weight) / self.weight.sum())
+
+    def directions(self) -> list[int] | None:
+        """`monotone` for every feature, with 0 for a free one. None if all are free."""
+        return [self.monotone.get(at, 0) for at in range(self.X.shape[1])] if self.monotone else None
 
     @property
     def shape(self) -> Shape:

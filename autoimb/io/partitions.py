@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from autoimb.data.arguments import read_amounts
+from autoimb.data.arguments import read_some_weights
 from autoimb.data.frames import is_dask, to_series
 from autoimb.data.labels import read_labels
 from autoimb.data.names import column_names, find_column
@@ -152,7 +152,7 @@ def _checked(counts: pd.Series) -> pd.Series:
 
 
 def _weights(rows: pd.DataFrame, weight: Any) -> Array:
-    return np.ones(len(rows)) if weight is None else read_amounts(rows[weight], "weight")
+    return np.ones(len(rows)) if weight is None else read_some_weights(rows[weight])
 
 
 def _weight_totals(rows: pd.DataFrame, target: Any, weight: Any) -> pd.Series:

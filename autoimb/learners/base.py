@@ -1,16 +1,17 @@
 """What a learner is."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
+from autoimb.data.names import column_names
 from autoimb.features.training_set import Shape, TrainingSet
 from autoimb.learners.templates import Settings, Space, Template, check_template, configure, seeded
 from autoimb.scoring.predictors import Predictor, SklearnPredictor
-from autoimb.utils.arrays import Array
+from autoimb.utils.arrays import Array, Matrix
 
 #: A built-in learner: a generator function of the rows, the stages and the settings.
 Fit = Callable[..., Iterator[Predictor]]
@@ -46,10 +47,13 @@ class Learner:
         What the leaderboard calls it.
     estimator : estimator, class or function
         An instance to clone, or something to call with the settings. It needs `predict_proba` or
-        `decision_function`, and receives a float32 matrix with no missing value.
+        `decision_function`, and receives a float32 matrix with no missing value. That starts with one feature
+        for each column that is used, in the table's own order.
     space : dict, optional
         Each setting's range: `(low, high)`, `(low, high, "log")`, a list of choices, or an Optuna
         distribution. Whole-number ends give whole numbers.
+    named : bool, default=False
+        If True, it receives a DataFrame. A number's feature there has the name of its column.
 
     Examples
     --------
@@ -61,6 +65,7 @@ class Learner:
     estimator: Template = field(repr=False)
     space: Space = field(default_factory=dict, repr=False)
     _: KW_ONLY
+    named: bool = field(default=False, repr=False)
     #: A setting that one run scores at each of several values in turn, such as a booster's rounds.
     staged: str | None = field(default=None, repr=False)
     stages: Sequence[Any] = field(default=(None,), repr=False)
@@ -68,6 +73,8 @@ class Learner:
     seconds: Callable[[Shape], float] | None = field(default=None, repr=False)
     #: Whether it rebalances by itself, and so needs no resampler or class weights.
     balances: bool = field(default=False, repr=False)
+    #: Whether it obeys `TrainingSet.monotone`.
+    keeps_monotone: bool = field(default=False, repr=False)
     presets: Sequence[Preset] = field(default=(), repr=False)
     #: Whether a search tries it without being asked to.
     is_default: bool = field(default=True, repr=False)
@@ -98,11 +105,14 @@ class Learner:
         Predictor
             The model at each stage.
         """
+        order = np.array([at for at in data.user_order or range(data.X.shape[1]) if at < data.X.shape[1]])
+        names = column_names(data.names[at] for at in order) if self.named else None
         for stage in stages:
             staged = {self.staged: stage} if self.staged else {}
             estimator = seeded(configure(self.estimator, {**settings, **staged}), data.seed)
-            # All trials share a fold's rows, and a user's estimator may work in place.
-            yield SklearnPredictor(fit_weighted(estimator, replace(data, X=data.X.copy())))
+            predictor = SklearnPredictor(estimator, order, names)
+            fit_weighted(estimator, data, predictor.inputs)
+            yield predictor
 
 
 class BuiltIn(Learner):
@@ -129,12 +139,12 @@ def draw_by_weight(weight: Array, seed: int) -> Array:
     return np.asarray(order[np.searchsorted(np.cumsum(weight[order])[:-1], marks, side="right")])
 
 
-def fit_weighted(estimator: Any, data: TrainingSet) -> Any:
+def fit_weighted(estimator: Any, data: TrainingSet, inputs: Callable[[Matrix], Any] = np.asarray) -> Any:
     """Fit with the rows' weights, or on rows drawn by weight if the estimator takes none."""
     if np.ptp(data.weight) == 0:
-        return estimator.fit(data.X, data.y)
+        return estimator.fit(inputs(data.X), data.y)
     if has_fit_parameter(estimator, "sample_weight"):
-        return estimator.fit(data.X, data.y, sample_weight=data.weight)
+        return estimator.fit(inputs(data.X), data.y, sample_weight=data.weight)
     one_of_each_class = np.unique(data.y, return_index=True)[1]
     rows = np.append(draw_by_weight(data.weight, data.seed), one_of_each_class)
-    return estimator.fit(data.X[rows], data.y[rows])
+    return estimator.fit(inputs(data.X[rows]), data.y[rows])

@@ -108,6 +108,7 @@ def _fit_lightgbm(
         "num_threads": 1,
         "seed": data.seed,
         "verbose": -1,
+        "monotone_constraints": data.directions(),
         **_scaled_penalties(data, settings),
     }
     # LightGBM would find its own bins in a sample of the rows, which could miss one of ours.
@@ -150,6 +151,8 @@ def fit_xgboost(
         "seed": data.seed,
         **_scaled_penalties(data, settings),
     }
+    if directions := data.directions():
+        params["monotone_constraints"] = tuple(directions)
     rows = xgboost.DMatrix(data.X, data.y, weight=data.weight, nthread=1)
     booster = xgboost.Booster(params, [rows])
     reader = _TreeReader(lambda start, end: xgboost_nodes(booster[start:end]), partial(xgboost_bias, booster))
@@ -195,6 +198,8 @@ def fit_catboost(
         "logging_level": "Silent",
         **_scaled_penalties(data, settings),
     }
+    if directions := data.directions():
+        params |= {"monotone_constraints": directions, "model_shrink_rate": 0}
     rows = catboost.Pool(data.X.copy(order="F"), data.y, weight=data.weight, thread_count=1)
     booster, n_rounds = None, 0
     for rounds in stages:
@@ -214,7 +219,11 @@ def fit_hist_gradient_boosting(
     data: TrainingSet, stages: Sequence[int], **settings: Any
 ) -> Iterator[Predictor]:
     model = HistGradientBoostingClassifier(
-        early_stopping=False, warm_start=True, random_state=data.seed, **settings
+        early_stopping=False,
+        warm_start=True,
+        random_state=data.seed,
+        monotonic_cst=data.directions(),
+        **settings,
     )
     weight = None if np.ptp(data.weight) == 0 else data.weight
     n_rounds = 0
@@ -269,6 +278,7 @@ LEARNERS = [
             "extra_trees": [False, True],
         },
         staged="rounds",
+        keeps_monotone=True,
         stages=ROUNDS,
         seconds=lambda shape: 0.004 * shape.outputs + 4e-8 * shape.cells * shape.outputs,
         presets=[
@@ -303,6 +313,7 @@ LEARNERS = [
             "subsample": (0.5, 1.0),
         },
         staged="rounds",
+        keeps_monotone=True,
         stages=ROUNDS,
         seconds=lambda shape: 0.008 * shape.outputs + 6e-8 * shape.cells * shape.outputs,
         presets=[
@@ -343,6 +354,7 @@ LEARNERS = [
             "random_strength": (0.1, 10.0, "log"),
         },
         staged="rounds",
+        keeps_monotone=True,
         stages=(75, 150, 300, 600),
         seconds=lambda shape: 0.04 * shape.outputs + 2e-7 * shape.cells * shape.outputs,
         presets=[
@@ -365,6 +377,7 @@ LEARNERS = [
             "max_features": (0.3, 1.0),
         },
         staged="rounds",
+        keeps_monotone=True,
         stages=(25, 50, 100, 200),
         seconds=lambda shape: 0.04 * shape.outputs + 3e-7 * shape.cells * shape.outputs,
         presets=[

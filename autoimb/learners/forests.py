@@ -59,7 +59,10 @@ def fit_forest(
     kind: Any, data: TrainingSet, stages: Sequence[int], colsample: float = 0.3, min_samples_leaf: int = 2
 ) -> Iterator[Predictor]:
     forest = kind(
-        warm_start=True, random_state=data.seed, **forest_settings(data, colsample, min_samples_leaf)
+        warm_start=True,
+        random_state=data.seed,
+        monotonic_cst=data.directions(),
+        **forest_settings(data, colsample, min_samples_leaf),
     )
     for trees in grow(forest, data, stages):
         yield flatten(trees, data.shares)
@@ -81,6 +84,7 @@ def fit_tree(
         max_leaf_nodes=max_leaf_nodes,
         min_samples_leaf=min(min_samples_leaf, 1 + len(data.y) // 20),
         random_state=data.seed,
+        monotonic_cst=data.directions(),
     )
     yield flatten([fit_weighted(tree, data)], data.shares)
 
@@ -93,6 +97,7 @@ LEARNERS = [
         "tree",
         fit_tree,
         {"max_leaf_nodes": (3, 16, "log"), "min_samples_leaf": (3, 100, "log")},
+        keeps_monotone=True,
         seconds=lambda shape: 0.002 + 3e-7 * shape.cells,
         presets=[Preset(rank=240, settings={"max_leaf_nodes": 8, "min_samples_leaf": 5})],
     ),
@@ -102,6 +107,7 @@ LEARNERS = [
         PROJECTIONS | FOREST_SPACE,
         staged="trees",
         stages=TREES,
+        keeps_monotone=True,
         seconds=lambda shape: 0.02 + 1.5e-6 * shape.rows * min(shape.columns, MAX_COLUMNS),
         presets=[Preset(rank=200, settings={"projections": 0, "colsample": 0.2, "min_samples_leaf": 3})],
     ),
@@ -111,6 +117,7 @@ LEARNERS = [
         {**PROJECTIONS, **FOREST_SPACE, "ranks": [False, True]},
         staged="trees",
         stages=(*TREES, 256),
+        keeps_monotone=True,
         seconds=lambda shape: 0.015 + 6e-7 * shape.rows * min(shape.columns, MAX_COLUMNS),
         presets=[
             Preset(rank=150, rank_if_many_rare=70, settings=dict(_EXTRA_TREES, ranks=True)),

@@ -60,6 +60,7 @@ def _directions(data: TrainingSet, n_projections: int) -> Array:
         shrinkage = among.diagonal().mean() * 10 ** rng.uniform(-2.5, 0) + 1e-9
         direction = np.linalg.solve(among + shrinkage * np.eye(len(chosen)), difference)
         directions[best[chosen], index] = direction / (np.abs(direction).max() + 1e-12)
+    directions[list(data.monotone)] = 0  # A split on a mix could go either way in a constrained feature.
     return directions
 
 

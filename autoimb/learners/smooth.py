@@ -42,26 +42,36 @@ def _within_memory(data: TrainingSet, n_expanded: int) -> TrainingSet:
 
 
 def _logistic_path(
-    data: TrainingSet, features: Matrix, inverse_penalties: Sequence[float]
+    data: TrainingSet, features: Matrix, inverse_penalties: Sequence[float], signs: Array | int = 0
 ) -> Iterator[tuple[Array, Array]]:
-    """The regularisation path: coefficients and intercepts for each C, each solve starting from the last."""
+    """The regularisation path: coefficients and intercepts for each C, each solve starting from the last.
+
+    A feature whose coefficient goes against its sign in `signs` is dropped, and the rest are solved again.
+    """
     mean = features.mean(axis=0)
     features = features - mean
     weight = data.weight.astype(np.float32)
     step = int(np.clip(WORK_PER_LOOK / (features.size * data.n_classes), 10, MAX_ITERATIONS))
     # The solver's tolerance is on the mean loss, which shrinks with the rare class's share.
     model = LogisticRegression(warm_start=True, max_iter=step, tol=2e-3 * data.shares.min())
-    for inverse_penalty in inverse_penalties:
+
+    def solve() -> Array:
         for _ in range(MAX_ITERATIONS // step):
-            model.set_params(C=inverse_penalty / data.fraction).fit(features, data.y, sample_weight=weight)
+            model.fit(features, data.y, sample_weight=weight)
             if model.n_iter_[0] < step or data.should_stop():
                 break
+        return np.flatnonzero(signs * model.coef_[0] < 0)
+
+    for inverse_penalty in inverse_penalties:
+        model.set_params(C=inverse_penalty / data.fraction)
+        while len(against := solve()):
+            features[:, against] = model.coef_[:, against] = 0
         coef = model.coef_.T.astype(np.float64)
         yield coef, model.intercept_ - mean @ coef
 
 
 def fit_linear(data: TrainingSet, stages: Sequence[float]) -> Iterator[Predictor]:
-    for coef, intercept in _logistic_path(data, data.X, stages):
+    for coef, intercept in _logistic_path(data, data.X, stages, np.array(data.directions() or 0)):
         yield Network(None, [coef], [intercept])
 
 
@@ -103,7 +113,8 @@ def _spline_basis(data: TrainingSet, n_knots: int) -> SplineBasis:
 def fit_spline(data: TrainingSet, stages: Sequence[float], knots: int = 6) -> Iterator[Predictor]:
     basis = _spline_basis(data, knots)
     data = _within_memory(data, len(basis))
-    for coef, intercept in _logistic_path(data, with_basis(data.X, basis), stages):
+    signs = np.array([data.monotone.get(at, 0) for at in [*range(data.X.shape[1]), *basis.features]])
+    for coef, intercept in _logistic_path(data, with_basis(data.X, basis), stages, signs):
         yield Network(basis, [coef], [intercept])
 
 
@@ -221,6 +232,7 @@ LEARNERS = [
         fit_linear,
         staged="C",
         stages=(0.01, 0.05, 0.25, 1.5, 10.0, 100.0),
+        keeps_monotone=True,
         seconds=lambda shape: 0.003 + 5e-9 * shape.cells * shape.outputs,
         presets=[Preset(rank=0)],
     ),
@@ -230,6 +242,7 @@ LEARNERS = [
         {"knots": (3, 16, "log")},
         staged="C",
         stages=(0.01, 0.04, 0.15, 0.6, 2.5, 10.0),
+        keeps_monotone=True,
         seconds=lambda shape: 0.004 + 3e-8 * shape.cells * shape.outputs,
         presets=[Preset(rank=50, settings={"knots": 6})],
     ),

@@ -55,7 +55,8 @@ _REFUSED = {
     "precision": "flagging one sure row makes it perfect. Use precision@recall=0.8 or fbeta=0.5",
 }
 _SYNONYMS = {"sensitivity": "recall", "tpr": "recall", "ppv": "precision", "tnr": "specificity"}
-_COST = re.compile(r"(fp|fn)\s*=(.+?),\s*(fp|fn)\s*=(.+)", re.IGNORECASE)
+_COST_CELL = re.compile(r"(?:^|,)\s*(fp|fn|tp)\s*=", re.IGNORECASE)
+_COST_LIMIT = re.compile(r"(.*?)(?:@\s*alerts\s*=\s*(\d*\.?\d+(?:e-?\d+)?))?", re.IGNORECASE | re.DOTALL)
 
 
 def get_metric(metric: MetricLike) -> Metric:
@@ -106,15 +107,23 @@ def _parse(text: str) -> Metric:
 
 
 def _parse_cost(text: str) -> Cost:
-    if (match := _COST.fullmatch(text)) and match[1].lower() != match[3].lower():
-        costs = {match[1].lower(): _number_or_name(match[2]), match[3].lower(): _number_or_name(match[4])}
-        return Cost(costs["fp"], costs["fn"])
+    costs, limit = match.groups() if (match := _COST_LIMIT.fullmatch(text)) else (text, None)
+    alerts = None if limit is None else float(limit)
+    before, *parts = _COST_CELL.split(costs)
+    cells = {cell.lower(): _number_or_name(cost) for cell, cost in zip(parts[::2], parts[1::2], strict=True)}
+    if (
+        not before
+        and {"fp", "fn"} <= cells.keys()
+        and 2 * len(cells) == len(parts)
+        and "" not in cells.values()
+    ):
+        return Cost(cells["fp"], cells["fn"], tp=cells.get("tp", 0.0), alerts=alerts)
     try:
-        return Cost(matrix=json.loads(text) or [])
+        return Cost(matrix=json.loads(costs) or [], alerts=alerts)
     except json.JSONDecodeError:
         raise InputError(
             f"Cannot read the cost {text!r}. Write cost:fp=1,fn=20, or cost:fp=5,fn=amount with a "
-            "column's name, or a matrix such as cost:[[0,1],[20,0]]."
+            "column's name, or a matrix such as cost:[[0,1],[20,0]]. A limit follows it, as in @alerts=0.02."
         ) from None
 
 

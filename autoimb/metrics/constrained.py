@@ -74,7 +74,7 @@ class Constrained(CountMetric):
         return None if np.isnan(rate) else bool(self._margin(rate) >= 0)
 
     def cautions(self, rule: Rule, rates: Mapping[str, float]) -> list[str]:
-        if rule.met:
+        if rule.met is not False:
             return []
         side = "more" if self.is_floor else "less"
         return [

@@ -137,6 +137,10 @@ class Rate(CountMetric):
     def name(self) -> str:
         return self.kind
 
+    @property
+    def sign(self) -> int:
+        return -1 if self.kind in ("fpr", "alerts") else 1
+
     def of_counts(self, counts: Counts) -> Array:
         return counts.rate(self.kind)
 

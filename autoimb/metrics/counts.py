@@ -12,6 +12,7 @@ RATES = {
     "precision": (("tp",), ("fp",)),
     "recall": (("tp",), ("fn",)),
     "specificity": (("tn",), ("fp",)),
+    "npv": (("tn",), ("fn",)),
     "fpr": (("fp",), ("tn",)),
     "alerts": (("tp", "fp"), ("fn", "tn")),
 }

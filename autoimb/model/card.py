@@ -32,6 +32,49 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Provenance:
+    """What a model was trained on, and how.
+
+    Attributes
+    ----------
+    digest : str
+        SHA-256 of the rows that `fit` read, with their labels and weights.
+    n_rows : int
+        How many there were.
+    period : list of str
+        With timestamps, the first and the last.
+    options : dict
+        The estimator's options that bear on the result.
+    columns : dict
+        The columns that were named as `sample_weight`, `groups` and `timestamps`. None stands for an array.
+    """
+
+    digest: str
+    n_rows: int
+    period: Sequence[str]
+    options: Mapping[str, Any]
+    columns: Mapping[str, str | None]
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Put it in words.
+
+        Returns
+        -------
+        list of tuple
+            Each fact's label and text.
+        """
+        period = f", from {self.period[0]} to {self.period[1]}" if self.period else ""
+        options = ", ".join(f"{name}={value!r}" for name, value in self.options.items() if value is not None)
+        roles = [(role, "an array" if name is None else repr(name)) for role, name in self.columns.items()]
+        return [
+            ("Data", f"{self.n_rows:,} rows{period}"),
+            ("Digest", self.digest),
+            *roles,
+            ("Options", options),
+        ]
+
+
+@dataclass(frozen=True)
 class ModelCard:
     #: The release of Python and of each library that serving needs.
     versions: Mapping[str, str]
@@ -52,6 +95,8 @@ class ModelCard:
     weighted_share: float | None = None
     #: Under timestamps and without entities, the ids that could be those.
     recurring_ids: Sequence[str] = ()
+    #: Model format 1 has none.
+    provenance: Provenance | None = None
 
     @property
     def requirements(self) -> list[str]:

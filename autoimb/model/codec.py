@@ -34,7 +34,7 @@ from autoimb.metrics.cost import LeastCost
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import DecisionWeights, Threshold
 from autoimb.metrics.scorer import Scorer
-from autoimb.model.card import Member, ModelCard
+from autoimb.model.card import Member, ModelCard, Provenance
 from autoimb.model.model import Model
 from autoimb.scoring.binned import Binned
 from autoimb.scoring.calibrator import Calibrator
@@ -108,6 +108,7 @@ TYPES: dict[str, type] = {
     # Records
     "card": ModelCard,
     "member": Member,
+    "provenance": Provenance,
     "split_leakage": SplitLeakage,
     "oof_summary": OutOfFoldSummary,
     "predictions": Predictions,

@@ -19,7 +19,7 @@ from autoimb.errors import InputError
 from autoimb.features.encoder import Encoder
 from autoimb.metrics import Metric
 from autoimb.metrics.predictions import Predictions
-from autoimb.metrics.rules import Rule
+from autoimb.metrics.rules import Rule, Threshold
 from autoimb.model.card import ModelCard
 from autoimb.model.unfamiliar import warn_if_unfamiliar
 from autoimb.scoring.blocks import row_slices
@@ -139,6 +139,16 @@ class Model:
     def with_decision(self, metric: Metric) -> "Model":
         return replace(self, operating_point=self.oof_summary.operating_point(metric))
 
+    def with_threshold(self, threshold: float, metric: Metric) -> "Model":
+        if len(self.labels) > 2:
+            raise InputError(
+                "A threshold needs two classes. For several, pass a cost matrix to with_decision."
+            )
+        if not isinstance(threshold, int | float | np.floating) or not 0 < threshold < 1:
+            raise InputError(f"The threshold must be a risk between 0 and 1, such as 0.1, not {threshold!r}.")
+        point = self.oof_summary.operating_point(metric, Threshold(float(threshold)))
+        return replace(self, operating_point=point)
+
     def with_prevalence(self, share: float, metric: Metric) -> "Model":
         factors = self.oof_summary.prior_for(share)
         prior = factors if self.calibrator.prior is None else factors * self.calibrator.prior
@@ -182,3 +192,11 @@ class Model:
     @cached_property
     def _read_costs(self) -> CostReader:
         return CostReader(self.schema, self.metric.columns)
+
+
+def model_of(fitted: Any) -> Model:
+    """The plain data of a fitted estimator or a loaded pipeline."""
+    model = getattr(getattr(fitted, "pipeline_", fitted), "model", None)
+    if not isinstance(model, Model):
+        raise InputError(f"Pass a fitted AutoImbalance or a model from autoimb.load, not {fitted!r:.80}.")
+    return model

@@ -28,7 +28,9 @@ def decide(graph: Graph, proba: str, rule: Rule, labels: Labels) -> str:
         case DecisionWeights():
             codes = graph.add("ArgMax", graph.add("Mul", proba, rule.weights), axis=1, keepdims=0)
         case LeastCost():
-            codes = graph.add("ArgMin", _expected_costs(graph, proba, rule.cost, rare), axis=1, keepdims=0)
+            handicap = rule.min_saving * (np.arange(len(labels)) == rare)
+            costs = graph.add("Add", _expected_costs(graph, proba, rule.cost, rare), handicap)
+            codes = graph.add("ArgMin", costs, axis=1, keepdims=0)
         case _:
             raise cannot_export(
                 f"the rule {type(rule).__name__} has no converter", "Choose a built-in metric"
@@ -39,10 +41,11 @@ def decide(graph: Graph, proba: str, rule: Rule, labels: Labels) -> str:
 def _expected_costs(graph: Graph, proba: str, cost: Cost, rare: int) -> str:
     if cost.matrix is not None:
         return graph.add("MatMul", proba, np.array(cost.matrix))
-    of_passing, of_flagging = (
+    of_passing, of_false_alarm, of_review = (
         graph.add("Mul", graph.take(proba, [code]), _amount(graph, amount))
-        for code, amount in ((rare, cost.fn), (1 - rare, cost.fp))
+        for code, amount in ((rare, cost.fn), (1 - rare, cost.fp), (rare, cost.tp))
     )
+    of_flagging = graph.add("Add", of_false_alarm, of_review)
     return graph.join([of_passing, of_flagging] if rare else [of_flagging, of_passing])
 
 
@@ -57,7 +60,7 @@ def _amount(graph: Graph, cost: float | str) -> float | str:
     names = list(graph.inputs.kinds)
     name = names[find_column(cost, names, "cost")]
     column = graph.numbers([name])
-    is_good = graph.add("And", graph.add("GreaterOrEqual", column, 0.0), graph.add("Less", column, np.inf))
+    is_good = graph.add("Less", graph.add("Abs", column), np.inf)
     position = graph.add("Cast", graph.add("Not", is_good), to=TensorProto.INT64)
-    message = f"Give every row a cost of 0 or more in {name} ({position})"
-    return graph.add("Mul", column, graph.add("Gather", [1.0], position, name=message))
+    message = f"Give every row a cost in {name} ({position})"
+    return graph.add("Mul", graph.add("Max", column, 0.0), graph.add("Gather", [1.0], position, name=message))

@@ -43,6 +43,8 @@ def predict(graph: Graph, X: str, predictor: Predictor, name: str) -> str:
         case Binned(predictor=SklearnPredictor(estimator=booster)):
             flat = Binned(predictor.edges, histogram_trees(booster, name))
             return predict(graph, X, flat.simplified(), name)
+        case SklearnPredictor(order=np.ndarray() as order):
+            return predict(graph, graph.take(X, order), SklearnPredictor(predictor.estimator), name)
         case SklearnPredictor(estimator=HistGradientBoostingClassifier()):
             return _trees(graph, X, histogram_trees(predictor.estimator, name))
         case SklearnPredictor():

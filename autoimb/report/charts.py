@@ -1,15 +1,19 @@
 """Each chart, drawn once for the page and for `autoimb.plots`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from scipy.special import expit
 
-from autoimb.report.curves import ClassView, reliability
+from autoimb.analysis.explanation import Explanation
+from autoimb.analysis.segments import rare_share_interval
+from autoimb.report.curves import ClassView, reliability, risk_bands
 from autoimb.report.findings import Findings
-from autoimb.report.words import quoted, short
+from autoimb.report.words import percent, quoted, short
+from autoimb.utils.arrays import Array
 from autoimb.validation.estimate import Estimate
 
 #: Okabe and Ito's colours, which readers who are colour-blind can tell apart.
@@ -69,17 +73,23 @@ def threshold(ax: Axes, view: ClassView, chosen: float | None) -> None:
 
 def calibration(ax: Axes, found: Findings, view: ClassView) -> None:
     bands = np.array(reliability(view.oof, found.raw_oof.proba[view.code]))
-    ends = max(bands[bands > 0].min(initial=0.1) / 2, MIN_PROBABILITY), 1.3
+    ends = _calibration_axes(ax, view, bands)
     before, after, observed = np.maximum(bands, ends[0])  # A band with no rare row sits on the edge.
     ax.plot(before, observed, "s-", color=ORANGE, ms=6, linewidth=1, mfc="none", label="Before")
     ax.plot(after, observed, "o-", color=BLUE, ms=4, label="After")
+    _legend(ax)
+
+
+def _calibration_axes(ax: Axes, view: ClassView, shares: Array) -> tuple[float, float]:
+    """Logarithmic axes that hold these shares, and their ends."""
+    ends = max(shares[shares > 0].min(initial=0.1) / 2, MIN_PROBABILITY), 1.3
     ax.plot(ends, ends, color=GREY, label="Perfect", **_NO_SKILL)
     ax.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
     _as_percent(ax.xaxis, ax.yaxis)
     _finish(
         ax, _plain(f"Predicted probability of {quoted(view.name, NAME_LENGTH)}"), "Share that really were"
     )
-    _legend(ax)
+    return ends
 
 
 def rebalancing(ax: Axes, found: Findings) -> None:
@@ -116,14 +126,57 @@ def learning_curve(ax: Axes, found: Findings) -> None:
     _legend(ax)
 
 
-def importance(ax: Axes, found: Findings) -> None:
-    losses = list(found.importance.losses.items())[:MAX_BARS]
-    for row, (_, loss) in enumerate(losses):
-        ax.barh(row, loss.value, 0.65, color=BLUE if loss.low > 0 else GREY, alpha=0.8)
-        _whisker(ax, row, loss, "none", "#1d2733")
+def importance(ax: Axes, sizes: Mapping[str, Estimate]) -> None:
+    largest = list(sizes.items())[:MAX_BARS]
+    for row, (_, size) in enumerate(largest):
+        ax.barh(row, size.value, 0.65, color=BLUE, alpha=0.8)
+        _whisker(ax, row, size, "none", "#1d2733")
+    _finish(ax, "Mean effect on a row's\nlog-odds, up or down", "")
+    _name_rows(ax, [_plain(short(name, NAME_LENGTH)) for name, _ in largest])
+
+
+def reasons(ax: Axes, explanation: Explanation) -> None:
+    """Of its first row."""
+    values = explanation.values.iloc[0]
+    largest = values[values.abs().nlargest(MAX_BARS).index]
+    largest = largest[largest != 0].sort_values(ascending=False)
+    ax.barh(range(len(largest)), largest, 0.65, color=np.where(largest > 0, RED, BLUE), alpha=0.8)
     ax.axvline(0, color=GREY, linewidth=1)
-    _finish(ax, "Average precision lost\nwhen the column is scrambled", "")
-    _name_rows(ax, [_plain(short(name, NAME_LENGTH)) for name, _ in losses])
+    risks = (percent(expit(explanation.baseline + change)) for change in (0, values.sum()))
+    _finish(ax, "Effect on the log-odds\nRisk from {} to {}".format(*risks), "")
+    _name_rows(ax, [_plain(short(explanation.in_words(0, name), 3 * NAME_LENGTH)) for name in largest.index])
+
+
+def calibration_with_intervals(ax: Axes, view: ClassView) -> None:
+    band = risk_bands(view.oof)
+    parts = [view.oof.take(np.flatnonzero(band == at)) for at in range(band.max() + 1)]
+    points = np.array(
+        [
+            [np.average(part.risk, weights=part.weight), part.shares[1], *rare_share_interval(part)]
+            for part in parts
+        ]
+    )
+    ends = _calibration_axes(ax, view, points[:, :2])
+    predicted, observed, low, high = np.maximum(points.T, ends[0])
+    ax.vlines(predicted, low, high, color=BLUE, linewidth=1, label="95% interval")
+    ax.plot(predicted, observed, "o", color=BLUE, ms=5, label="Observed")
+    _legend(ax)
+
+
+def decision_curve(ax: Axes, view: ClassView, chosen: float | None) -> None:
+    """Net benefit (Vickers and Elkin 2006), as a share of the most that there could be."""
+    lowest = max(min(view.share, chosen or 1) / 10, MIN_PROBABILITY)
+    grid = np.geomspace(lowest, min(0.95, max(20 * view.share, 2 * (chosen or 0))), 120)
+    odds = grid / (1 - grid)
+    ax.plot(grid, view.net_benefit(grid), color=BLUE, label="Model")
+    ax.plot(grid, 1 - odds * (1 - view.share) / view.share, color=ORANGE, linewidth=1, label="Flag all")
+    ax.axhline(0, color=GREY, linewidth=1, label="Flag none")
+    if chosen is not None:
+        ax.axvline(chosen, color=GREY, label="Chosen", **_NO_SKILL)
+    ax.set(xscale="log", xlim=(grid[0], grid[-1]), ylim=(-0.15, 1.02))
+    _as_percent(ax.xaxis, ax.yaxis)
+    _finish(ax, _plain(f"Threshold on the probability of {quoted(view.name, NAME_LENGTH)}"), "Net benefit")
+    _legend(ax, columns=4)
 
 
 def search_progress(ax: Axes, found: Findings) -> None:

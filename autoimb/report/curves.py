@@ -75,6 +75,16 @@ class ClassView:
         """A cell or a rate under the model's own rule."""
         return float(self.chosen[name][0])
 
+    def net_benefit(self, thresholds: Array) -> Array:
+        """Rows caught, less false alarms at each threshold's odds, over all the rows of the class."""
+        order, oof = np.argsort(-self.oof.risk), self.oof
+        n_flagged = np.searchsorted(-oof.risk[order], -thresholds, side="right")
+        caught, false_alarms = (
+            np.append(0, np.cumsum((oof.weight * (oof.y == code))[order])) for code in (1, 0)
+        )
+        odds = thresholds / (1 - thresholds)
+        return np.asarray((caught[n_flagged] - odds * false_alarms[n_flagged]) / caught[-1])
+
     def costs(self, cost: Metric, oof: Predictions) -> Array:
         """The mean cost at each threshold, for rows of two classes."""
         passing, flagging = (
@@ -105,8 +115,8 @@ def uncalibrated(trial: Trial) -> Proba:
     return softmax((log(trial.proba) - trial.calibrator.offsets[:, None]) / trial.calibrator.slope)
 
 
-def reliability(oof: Predictions, raw_risk: Array) -> tuple[Array, Array, Array]:
-    """For each band of risk: the mean risk before and after calibration, and the share of rare rows.
+def risk_bands(oof: Predictions) -> Array:
+    """Each row's band of risk, for a reliability curve.
 
     Bands hold like sums of p (1 - p), as bands of equal rows would spend all but one on rows with nothing to
     find. The lowest is halved while it can be, since it spans several powers of ten.
@@ -119,7 +129,12 @@ def reliability(oof: Predictions, raw_risk: Array) -> tuple[Array, Array, Array]
     levels = variance[-1] * np.arange(1, n_bands) / n_bands
     halves = levels[0] / 2 ** np.arange(MAX_BANDS, 0, -1)
     edges = oof.risk[order[variance.searchsorted(np.append(halves[halves >= BAND_ROWS], levels))]]
-    band = np.unique(edges.searchsorted(oof.risk), return_inverse=True)[1]
+    return np.unique(edges.searchsorted(oof.risk), return_inverse=True)[1]
+
+
+def reliability(oof: Predictions, raw_risk: Array) -> tuple[Array, Array, Array]:
+    """For each band of risk: the mean risk before and after calibration, and the share of rare rows."""
+    band, is_rare = risk_bands(oof), oof.y == oof.rare
     before, after, found = (
         np.bincount(band, oof.weight * part) / np.bincount(band, oof.weight)
         for part in (raw_risk, oof.risk, is_rare)

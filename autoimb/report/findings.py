@@ -15,13 +15,14 @@ from autoimb.metrics.predictions import Predictions
 from autoimb.model.model import Model
 from autoimb.report.curves import ClassView, uncalibrated
 from autoimb.report.experiments import Experiment, Result
-from autoimb.report.importance import Importance, column_importance
+from autoimb.report.importance import column_importance
 from autoimb.report.learning import Learning, learning_curve
 from autoimb.report.rebalancing import Rebalancing, compare, try_remedies
 from autoimb.scoring.ensemble import Ensemble
 from autoimb.search.packaging import FitRecord
 from autoimb.search.quiet import quiet
 from autoimb.utils.arrays import Array
+from autoimb.validation.estimate import Estimate
 
 #: The extra fits' results, by the ensemble that a model shares with its copies. They go when it does.
 _FITS: WeakKeyDictionary[Ensemble, dict[object, Any]] = WeakKeyDictionary()
@@ -72,9 +73,12 @@ class Findings:
     def learning(self) -> Learning:
         return self._once(learning_curve)
 
-    @property
-    def importance(self) -> Importance:
-        return self._once(column_importance)
+    @cached_property
+    def importance(self) -> dict[str, Estimate]:
+        table = self.record.table
+        return column_importance(
+            self.model, table.values.take(table.usual_rows), table.true_weight[table.usual_rows]
+        )
 
     def _once(self, analysis: Callable[[Experiment], Result]) -> Result:
         done: dict[object, Result] = _FITS.setdefault(self.model.ensemble, {})

@@ -12,11 +12,13 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from autoimb.analysis.readable import write_out
+from autoimb.analysis.segments import segments_in_words
 from autoimb.analysis.summary import cautions
 from autoimb.errors import AutoImbError
 from autoimb.metrics.counts import confusion_matrix
 from autoimb.report import charts, words
 from autoimb.report.findings import Findings
+from autoimb.report.held_out import HeldOut
 from autoimb.report.slider import slider_data
 from autoimb.search.leaderboard import leaderboard
 from autoimb.search.packaging import FitRecord
@@ -59,8 +61,34 @@ class Answer:
 def render(found: Findings) -> str:
     model, record = found.model, found.record
     counts = record.table.counts
-    with quiet(), style.context(["default", _STYLE]):
-        return _TEMPLATES.get_template("page.html").render(
+    with quiet():
+        return _page(
+            "page.html",
+            found,
+            confusion=confusion_matrix(found.oof, found.decisions),
+            slider=slider_data(found),
+            has_costs=found.oof.is_binary and found.metric.is_cost,
+            rebalancing=_answer(words.on_rebalancing, found),
+            learning=_answer(words.on_learning, found),
+            importance=_answer(lambda found: words.on_importance(found.importance), found),
+            readable=write_out(model),
+            trials=leaderboard(record.trials, record.options.metric, record.blend, min(counts) / max(counts)),
+            resampled=_resampled(record),
+        )
+
+
+def render_held_out(found: HeldOut) -> str:
+    segments = found.evaluation.segments
+    with quiet():
+        return _page(
+            "held_out.html", found, segments=None if segments is None else segments_in_words(segments)
+        )
+
+
+def _page(template: str, found: Findings | HeldOut, **variables: Any) -> str:
+    model = found.model
+    with style.context(["default", _STYLE]):
+        return _TEMPLATES.get_template(template).render(
             found=found,
             card=model.card,
             operating_point=model.operating_point,
@@ -68,16 +96,8 @@ def render(found: Findings) -> str:
             charts=charts,
             svg=_svg,
             cautions=cautions(model),
-            rule=model.rule.describe(found.labels.names, found.labels.rare),
-            confusion=confusion_matrix(found.oof, found.decisions),
-            slider=slider_data(found),
-            has_costs=found.oof.is_binary and found.metric.is_cost,
-            rebalancing=_answer(words.on_rebalancing, found),
-            learning=_answer(words.on_learning, found),
-            importance=_answer(words.on_importance, found),
-            readable=write_out(model),
-            trials=leaderboard(record.trials, record.options.metric, record.blend, min(counts) / max(counts)),
-            resampled=_resampled(record),
+            rule=model.rule.describe(model.labels.names, model.labels.rare),
+            **variables,
         )
 
 

@@ -1,7 +1,7 @@
 """The findings in plain words."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from autoimb.validation.estimate import Estimate
 SLIGHT_GAIN = 0.02
 #: With fewer rows of a class, its recall is uncertain by twenty points or more.
 FEW_ROWS = 25
+#: A column is named as important if it has this share of the most important one's effect.
+LEADING_SHARE = 0.25
 _ROUGH = "To save time this was measured on fewer rows or a simpler learner, so it is a rough guide."
 
 
@@ -132,9 +134,10 @@ def on_learning(found: Findings) -> str:
     return _qualified(f"{verdict} The last doubling of the rows {change}.", found.learning.is_rough)
 
 
-def on_importance(found: Findings) -> str:
-    clear = [quoted(name) for name, loss in found.importance.losses.items() if loss.low > 0]
-    return f"The model leans most on {joined(clear[:3])}." if clear else "No single column clearly matters."
+def on_importance(importance: Mapping[str, Estimate]) -> str:
+    largest = next(iter(importance.values())).value
+    leading = [quoted(name) for name, size in importance.items() if size.value > LEADING_SHARE * largest]
+    return f"The model leans most on {joined(leading[:3])}." if leading else "No column moves the risk."
 
 
 def settings(member: Member) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from autoimb.scoring.blocks import Block, map_blocks, rows_per_block, to_block
 from autoimb.scoring.layers import Affine
@@ -169,9 +170,17 @@ class SklearnPredictor(Predictor):
     """A fitted scikit-learn classifier, kept as it is."""
 
     estimator: Any
+    #: The features in the order in which it takes them, and their names if it takes a DataFrame.
+    order: Array | None = None
+    names: Sequence[str] | None = None
+
+    def inputs(self, X: Matrix) -> Any:
+        """A copy, since it may scale in place, and other members and trials read the same rows."""
+        X = X.copy() if self.order is None else X.take(self.order, axis=1)
+        return X if self.names is None else pd.DataFrame(X, columns=self.names)
 
     def scores(self, block: Block) -> Array:
-        X = block.T.copy()  # It may scale in place, and other members read the same block.
+        X = self.inputs(block.T)
         with one_openmp_thread(type(self.estimator)):
             if hasattr(self.estimator, "predict_proba"):
                 return to_block(np.asarray(self.estimator.predict_proba(X)).T)

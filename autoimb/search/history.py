@@ -6,6 +6,7 @@ import numpy as np
 
 from autoimb.data.arguments import FitArguments, as_series
 from autoimb.data.history.events import TIME, EventFields
+from autoimb.data.history.plan import HistoryPlan
 from autoimb.data.table import Table
 from autoimb.errors import InputError
 from autoimb.io.partitions import is_partitioned, read_partitions
@@ -15,7 +16,13 @@ from autoimb.utils.arrays import Array
 
 
 def add_history(
-    table: Table, X: Any, y: Any, earlier: Any, arguments: FitArguments, options: Options
+    table: Table,
+    X: Any,
+    y: Any,
+    earlier: Any,
+    arguments: FitArguments,
+    options: Options,
+    pinned: HistoryPlan | None,
 ) -> Table:
     """`X` and `y` are as the user passed them. Their rows count as history if they are after `earlier`."""
     if not table.entities:
@@ -37,4 +44,4 @@ def add_history(
         before = fields.read(table.schema.with_names(earlier))
         return np.concatenate([before, log[log[:, TIME] > before[:, TIME].max(initial=-np.inf)]])
 
-    return with_candidates(table, arguments, options.reading, read_log)
+    return with_candidates(table, arguments, options.reading, read_log, pinned)

@@ -23,7 +23,7 @@ def search_identity(problem: Problem, space: SearchSpace) -> dict[str, str]:
     # A name says what a built-in part is, but not what a user's is.
     own = [part.estimator for name, part in space.learners.items() if part is not LEARNERS.get(name)]
     own += [part.sampler for name, part in space.resamplers.items() if part is not RESAMPLERS.get(name)]
-    methods = [space.describe(), _fingerprint(own)]
+    methods = [space.describe(), _fingerprint(own), *sorted(table.monotone.items())]
     return {
         "data": _digest(table.schema.kinds, table.labels.names, *data),
         "folds": _digest(*(side.astype(np.int64) for split in problem.splits for side in split)),

@@ -1,30 +1,34 @@
 """The last steps of a fit: the final calibration, and the records that ship with the model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from autoimb.data.table import Table
 from autoimb.metrics.predictions import Predictions
-from autoimb.model.card import Member, ModelCard
+from autoimb.model.card import Member, ModelCard, Provenance
 from autoimb.model.versions import current_versions
 from autoimb.options import Options
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.search.odd_classes import match_odd_classes
 from autoimb.search.problem import Problem
+from autoimb.search.provenance import plain
 from autoimb.search.refit import Refit
 from autoimb.search.selection import Blend
 from autoimb.search.trial import OUT_OF_TIME, Trial
 from autoimb.search.trial_store import TrialStore
-from autoimb.utils.arrays import Split, random_rows
-from autoimb.utils.text import counted, stable_repr
+from autoimb.utils.arrays import Array, Split, random_rows
+from autoimb.utils.text import counted
 from autoimb.validation.calibration import fit_calibrator
 from autoimb.validation.oof_summary import MAX_COST_COLUMNS, OutOfFoldSummary
 from autoimb.validation.probes import to_refit_scale
 
 #: The training rows whose scores `drift` is told of.
 REFERENCE_ROWS = 5_000
+#: A column that is negative in this share of the rows is not an amount.
+MAX_REFUNDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,15 @@ class FitRecord:
     blend: Blend
     #: The shipped model's out-of-fold predictions.
     oof: Predictions
+    #: The number of the user's rows, unless they came in partitions.
+    n_rows: int | None
+
+    def oof_by_row(self) -> Array:
+        """Shape (the user's rows, classes). The mean if a row was validated twice, and NaN if never."""
+        if self.n_rows is None:
+            raise AttributeError("oof_proba_ exists only after fitting on rows in memory")
+        rows = self.table.positions[np.concatenate([valid for _, valid in self.splits])]
+        return np.asarray(pd.DataFrame(self.oof.proba.T).groupby(rows).mean().reindex(range(self.n_rows)))
 
 
 def calibrate(refitted: Refit, problem: Problem) -> tuple[Calibrator, Predictions, Predictions]:
@@ -75,17 +88,19 @@ def summarise_oof(
     """It sketches the metric's own cost columns, and the other columns that could be costs."""
     table = problem.table
     schema, numbers = table.schema, table.values.numbers
-    is_usable = (numbers.min(axis=0) >= 0) & (numbers.max(axis=0) < 1e30)
+    is_usable = ((numbers < 0).mean(axis=0) < MAX_REFUNDS) & (numbers.max(axis=0) < 1e30)
     names = [column.name for column in schema.groups["plain"]]
     usable = {names[at]: numbers[:, at] for at in np.flatnonzero(is_usable[: len(names)])[:MAX_COST_COLUMNS]}
-    costs = {name: column[problem.cv.positions] for name, column in {**usable, **table.costs}.items()}
+    costs = {name: each[problem.cv.positions].clip(min=0) for name, each in {**usable, **table.costs}.items()}
     return OutOfFoldSummary.of(oof, nested_oof, references, costs)
 
 
-def write_card(refitted: Refit, store: TrialStore, problem: Problem, was_interrupted: bool) -> ModelCard:
+def write_card(
+    refitted: Refit, store: TrialStore, problem: Problem, provenance: Provenance, was_interrupted: bool
+) -> ModelCard:
     table, blend = problem.table, refitted.selection.blend
     members = [
-        Member(str(trial.recipe), float(weight), _plain(trial.recipe.params))
+        Member(str(trial.recipe), float(weight), plain(trial.recipe.params))
         for trial, weight in zip(blend.trials, blend.weights, strict=True)
     ]
     return ModelCard(
@@ -98,6 +113,7 @@ def write_card(refitted: Refit, store: TrialStore, problem: Problem, was_interru
         split_leakage=refitted.split_leakage,
         target=table.target,
         recurring_ids=table.recurring_ids,
+        provenance=provenance,
         weighted_share=_weighted_share(table),
     )
 
@@ -112,6 +128,8 @@ def _describe_method(trials: Sequence[Trial], problem: Problem, was_interrupted:
     table = problem.table
     n_trials = counted(sum(trial.reason != OUT_OF_TIME for trial in trials), "trial")
     parts = [f"{n_trials} until interrupted" if was_interrupted else n_trials]
+    if table.pinned_derived is not None:
+        parts = ["none: an earlier model refitted"]
     if problem.options.reading.has_splitter:
         parts.append(f"{counted(len(problem.splits), 'fold')} of your splitter")
     else:
@@ -123,16 +141,3 @@ def _describe_method(trials: Sequence[Trial], problem: Problem, was_interrupted:
     if table.stands_for.max() > 1:
         parts.append(f"on {len(table.y):,} rows with the majority subsampled")
     return ", ".join(parts)
-
-
-def _plain(params: Mapping[str, object]) -> dict[str, object]:
-    """Settings as JSON's own values. Any other is put in words, without the address that `repr` may hold."""
-
-    def plain(value: object) -> object:
-        if isinstance(value, list):
-            return [plain(item) for item in value]
-        if isinstance(value, np.generic):
-            return plain(value.item())
-        return value if value is None or type(value) in (str, bool, int, float) else stable_repr(value)
-
-    return {name: plain(value) for name, value in params.items()}

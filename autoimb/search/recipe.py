@@ -53,6 +53,28 @@ class Recipe:
             params |= {f"{owner}.{name}" if name in params else name: settings[name] for name in settings}
         return params
 
+    @classmethod
+    def of_params(cls, params: Mapping[str, Any], learner: Learner, resampler: Resampler) -> "Recipe":
+        """The reverse of `params`."""
+
+        def settings_of(part: Learner | Resampler) -> dict[str, Any]:
+            keys = {
+                name: f"{part.name}.{name}" if f"{part.name}.{name}" in params else name
+                for name in part.space
+            }
+            return {name: params[key] for name, key in keys.items() if key in params}
+
+        return cls(
+            learner,
+            settings_of(learner),
+            resampler,
+            settings_of(resampler),
+            params["ratio"],
+            params["class_weight"],
+            params.get(learner.staged or ""),
+            params.get("derived", False),
+        )
+
     def __str__(self) -> str:
         parts = [self.learner.name]
         if self.resampler.name != "none":

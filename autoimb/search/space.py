@@ -49,7 +49,8 @@ class SearchSpace:
 
         def is_offered(learner: Learner) -> bool:
             suits_resamplers = "none" in resamplers or not learner.balances
-            return learner.is_default and is_quick(learner) and suits_resamplers
+            suits_constraints = learner.keeps_monotone or not problem.table.monotone
+            return learner.is_default and is_quick(learner) and suits_resamplers and suits_constraints
 
         learners = {part.name: part for part in options.learners or filter(is_offered, LEARNERS.values())}
         class_weight = options.pinned_class_weight(problem.table.labels)

@@ -1,5 +1,6 @@
 """Plain text for a terminal."""
 
+import html
 import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -24,6 +25,11 @@ def figure(number: float) -> str:
     return f"{number:.3f}" if 0.01 <= abs(number) < 1 or number in (0, 1) else f"{number:.3g}"
 
 
+def number(value: float) -> str:
+    """A user's own number, with up to four digits or all of its whole ones."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
 def counted(number: int, noun: str) -> str:
     """Such as "1 trial" or "1,200 trials"."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
@@ -38,6 +44,16 @@ def labelled_lines(rows: Iterable[tuple[str, str]]) -> list[str]:
     rows = list(rows)
     width = max(len(label) for label, _ in rows)
     return [f"{label:<{width}}  {text}".rstrip() for label, text in rows]
+
+
+def html_table(rows: Iterable[tuple[str, str]]) -> str:
+    """Labelled lines for a notebook. Their spaces are kept, and a dollar sign starts no formula."""
+    style = 'style="text-align: left; white-space: pre-wrap"'
+    lines = (
+        f"<tr><th {style}>{html.escape(label)}</th><td {style}><code>{html.escape(text)}</code></td></tr>"
+        for label, text in rows
+    )
+    return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</table>'
 
 
 def confusion_lines(confusion: "Array", names: Sequence[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """The score to expect on new rows, from stored out-of-fold predictions alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -55,24 +56,25 @@ UNDEFINED = Estimate(np.nan, np.nan, np.nan)
 
 
 def estimates(
-    figures: Sequence[Metric], metric: Metric, rule: Rule, oof: Predictions, nested_oof: Predictions
+    figures: Sequence[Metric], metric: Metric | None, rule: Rule, oof: Predictions, nested_oof: Predictions
 ) -> list[Estimate]:
-    """Each figure on new rows, under the rule that was chosen for the metric.
+    """Each figure on new rows, under the rule that was chosen for the metric, or with none by the user.
 
     `oof` is scored by the blend that ships, and `nested_oof` by blends selected without each row.
     """
     decisions = rule.apply(oof)
-    if_tuned = {True: nested_decisions(metric, rule, nested_oof), False: rule.apply(nested_oof)}
+    untuned = rule.apply(nested_oof)
+    tuned = nested_decisions(metric, rule, nested_oof) if metric else untuned
     found = []
     for each in figures:
         optimistic = each.value(oof, decisions)
-        pessimistic = each.value(nested_oof, if_tuned[metric.is_tuned_for(each.name)])
+        pessimistic = each.value(nested_oof, tuned if metric and metric.is_tuned_for(each.name) else untuned)
         value = OOF_SHARE * optimistic + (1 - OOF_SHARE) * pessimistic
         # The more the extra rows changed the model, the more it gains. The gain fades near a bound.
         if each.refit_gain:
             value += each.refit_gain * _refit_change(oof) * 4 * value * (1 - value)
         error = ERROR_INFLATION * standard_error(each, rule, oof)
-        if rule.met is not None:
+        if rule.met is not None and rule.threshold is not None:
             error = np.hypot(error, _threshold_error(each, rule, oof))
         found.append(with_interval(each, value, error, decisions, oof))
     return found
@@ -106,6 +108,12 @@ def nested_decisions(metric: Metric, rule: Rule, predictions: Predictions) -> Ar
     return decisions
 
 
+def measured(metric: Metric, rule: Rule, predictions: Predictions) -> Estimate:
+    """The metric on rows that had no part in any choice."""
+    decisions, error = rule.apply(predictions), standard_error(metric, rule, predictions)
+    return with_interval(metric, metric.value(predictions, decisions), error, decisions, predictions)
+
+
 def with_interval(
     metric: Metric, value: float, error: float, decisions: Array, predictions: Predictions
 ) -> Estimate:
@@ -127,22 +135,24 @@ def with_interval(
 
 
 def standard_error(metric: Metric, rule: Rule, predictions: Predictions) -> float:
-    """By a bootstrap of the groups. A few can vary little by luck, so that of independent rows is a floor."""
     predictions = predictions.for_bootstrap
-    views = [predictions]
-    if predictions.is_grouped:
-        views.append(replace(predictions, group=np.arange(len(predictions)), group_shares=None))
     decisions = rule.apply(predictions)
-    draws = [
-        metric.measure(predictions, decisions, bootstrap_weights(view, metric.n_draws)) for view in views
-    ]
-    error = float(np.nanstd(draws, axis=1, ddof=1).max())
+    error = bootstrap_error(partial(metric.measure, predictions, decisions), predictions, metric.n_draws)
     if (
         isinstance(metric, Loss)
         and predictions.effective_rows(predictions.y == predictions.rare) < FEW_RARE_ROWS
     ):
         return max(error, _error_from_labels(metric, decisions, predictions))
     return error
+
+
+def bootstrap_error(measure: Callable[[Array], Array], predictions: Predictions, n_draws: int) -> float:
+    """By a bootstrap of the groups. A few can vary little by luck, so that of independent rows is a floor."""
+    views = [predictions]
+    if predictions.is_grouped:
+        views.append(replace(predictions, group=np.arange(len(predictions)), group_shares=None))
+    draws = [measure(bootstrap_weights(view, n_draws)) for view in views]
+    return float(np.nanstd(draws, axis=1, ddof=1).max())
 
 
 def _error_from_labels(metric: Loss, decisions: Array, predictions: Predictions) -> float:

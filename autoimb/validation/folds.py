@@ -8,6 +8,7 @@ import numpy as np
 
 from autoimb.data.table import Table
 from autoimb.data.values import Values
+from autoimb.features.derived import Derivation
 from autoimb.features.encoder import Encoder, fit_encoder
 from autoimb.features.screening import Screen
 from autoimb.features.targets import Targets
@@ -87,12 +88,12 @@ def _encode_given(table: Table, rows: Array) -> Screen:
     groups, times = (None if each is None else each[rows] for each in (table.groups, table.times))
     values, make_splits = table.values.take(rows), cache(partial(inner_splits, y, groups, times, table.gap))
     encoder, X = fit_encoder(table.schema, values, y, weight, make_splits)
-    return Screen(encoder, X, values, Targets.of(y, weight), make_splits, groups)
+    return Screen(encoder, X, values, Targets.of(y, weight), make_splits, groups, list(table.directions))
 
 
 def choose_history(table: Table, rows: Array, seconds: float) -> tuple[Table, Array | slice]:
     """The table with just the history columns that help in these rows, and which numbers that leaves."""
-    if (plan := table.history) is None:
+    if (plan := table.history) is None or table.pinned_derived is not None:
         return table, slice(None)
     span = table.history_span
     candidates = table.values.numbers[:, span]
@@ -105,10 +106,22 @@ def choose_history(table: Table, rows: Array, seconds: float) -> tuple[Table, Ar
 def encode_rows(table: Table, rows: Array) -> tuple[Encoder, TrainingSet]:
     """An encoder that has seen these rows alone, and their cross-fitted encoding."""
     screen = _encode_given(table, rows)
-    encoder, X = screen.with_derived(screen.run(table.screening_seconds))
-    y, weight, fraction = table.y[rows], table.training_weight[rows], len(rows) / len(table.y)
-    n_derived = encoder.n_features - encoder.n_given
-    return encoder, TrainingSet(X, y, weight, len(table.labels), encoder.discrete_spans, fraction, n_derived)
+    if table.pinned_derived is None:
+        encoder, X = screen.with_derived(screen.run(table.screening_seconds))
+    else:
+        encoder, X = screen.with_derived(Derivation.of_names(table.pinned_derived, table.schema))
+    return encoder, TrainingSet(
+        X,
+        table.y[rows],
+        table.training_weight[rows],
+        len(table.labels),
+        encoder.discrete_spans,
+        fraction=len(rows) / len(table.y),
+        n_derived=encoder.n_features - encoder.n_given,
+        monotone=table.directions,
+        names=[feature.name for feature in encoder.features()],
+        user_order=encoder.user_order(),
+    )
 
 
 def encode_fold(table: Table, split: Split, probes: Values | None = None) -> Fold:

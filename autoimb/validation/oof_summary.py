@@ -9,6 +9,7 @@ from autoimb.data.names import match_names
 from autoimb.errors import InputError, listing
 from autoimb.metrics.base import Metric
 from autoimb.metrics.predictions import N_GROUP_SETS, Predictions
+from autoimb.metrics.rules import Rule
 from autoimb.utils.arrays import Array
 from autoimb.validation.cost_sketch import sketch, with_costs
 from autoimb.validation.operating_point import OperatingPoint, find_operating_point
@@ -50,10 +51,10 @@ class OutOfFoldSummary:
             ],
         )
 
-    def operating_point(self, metric: Metric) -> OperatingPoint:
+    def operating_point(self, metric: Metric, rule: Rule | None = None) -> OperatingPoint:
         metric.check(self.oof.classes)
         oof, nested_oof = (self.with_costs_of(metric, each) for each in (self.oof, self.nested_oof))
-        return find_operating_point(metric, oof, nested_oof)
+        return find_operating_point(metric, oof, nested_oof, rule)
 
     def has_costs_of(self, metric: Metric) -> bool:
         """Model format 1 sketched no cost column that was not a numeric feature too."""
@@ -69,8 +70,8 @@ class OutOfFoldSummary:
         if absent := [name for name, at in found.items() if at is None]:
             raise InputError(
                 f"{listing(absent)} cannot be a cost for this model: it needs a numeric feature that was "
-                f"never missing or negative in training. Choose from {listing(names)}, or fit again with "
-                "this metric."
+                f"never missing and seldom negative in training. Choose from {listing(names)}, or fit "
+                "again with this metric."
             )
         return {name: self.cost_sketches[names[at]] for name, at in found.items() if at is not None}
 

@@ -28,12 +28,15 @@ class OperatingPoint:
     expected: dict[str, Estimate]
 
 
-def find_operating_point(metric: Metric, oof: Predictions, nested_oof: Predictions) -> OperatingPoint:
-    rule = metric.choose_rule(oof)
+def find_operating_point(
+    metric: Metric, oof: Predictions, nested_oof: Predictions, given: Rule | None = None
+) -> OperatingPoint:
+    """Under the rule that is best for the metric, unless one is given."""
+    rule, tuned_for = given or metric.choose_rule(oof), None if given else metric
     decisions = rule.apply(oof)
     counts = Counts.of(oof, decisions, oof.weight[None])
-    (own,) = estimates([metric], metric, rule, oof, nested_oof)
-    rates = expected_rates(metric, rule, oof, nested_oof)
+    (own,) = estimates([metric], tuned_for, rule, oof, nested_oof)
+    rates = expected_rates(tuned_for, rule, oof, nested_oof)
     if metric.objective in rates:
         rates[metric.objective] = own
     return OperatingPoint(
@@ -48,7 +51,7 @@ def find_operating_point(metric: Metric, oof: Predictions, nested_oof: Predictio
 
 
 def expected_rates(
-    metric: Metric, rule: Rule, oof: Predictions, nested_oof: Predictions
+    metric: Metric | None, rule: Rule, oof: Predictions, nested_oof: Predictions
 ) -> dict[str, Estimate]:
     found = estimates([Rate(name) for name in EXPECTED_RATES], metric, rule, oof, nested_oof)
     return dict(zip(EXPECTED_RATES, found, strict=True))

@@ -441,3 +441,28 @@ def test_every_command_takes_a_history(run, log, log_model):
     status, _, err = run("predict model.joblib new.csv")
     assert status == 2
     assert "--history" in err
+
+
+def test_reasons_are_pythons_and_stay_text(run, table):
+    X = table[0].rename(columns={"amount": "=amount"})
+    X.assign(label=table[1]).to_csv("train.csv", index=False)
+    assert run(f"{FIT} --monotone =amount=+1,age=-1").status == 0
+    assert load("model.joblib").card.provenance.options["monotone"] == {"=amount": 1, "age": -1}
+    written = run("predict model.joblib train.csv --reasons 2").frame[["reason_1", "reason_2"]].fillna("")
+    expected = load("model.joblib").explain(pd.read_csv("train.csv")).reasons(2)
+    assert written["reason_1"].str.startswith("'=amount is ").any()
+    assert written["reason_1"].str.removeprefix("'").tolist() == expected["reason_1"].tolist()
+
+
+def test_a_model_is_refitted_adjusted_compared_and_reported_on(run):
+    X, y = mixed_table(seed=1)
+    X.assign(label=y).to_csv("new.csv", index=False)
+    assert run("refit m.joblib new.csv --out new.joblib --json").json["provenance"]["n_rows"] == 800
+    assert run("adjust new.joblib --threshold 0.9 --out strict.joblib --json").json["threshold"] == 0.9
+    compared = run("compare m.joblib strict.joblib train.csv --json").json
+    assert compared["verdict"].startswith("The champion is better")
+    evaluated = run("evaluate m.joblib new.csv --by channel --report r.html --json").json
+    assert list(evaluated["segments"]) == ["phone", "shop", "web", "(missing)"]
+    assert "Where is it weaker?" in Path("r.html").read_text()
+    assert load("new.joblib").card.provenance.digest in run("inspect new.joblib").out
+    assert run("refit m.joblib new.csv --out m.joblib").status == 2

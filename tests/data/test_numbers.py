@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from autoimb.cli.frames import read_batches, read_table
@@ -48,6 +48,7 @@ def judged(frame):
 
 @settings(max_examples=300)
 @given(COLUMNS, st.sampled_from([object, "string"]), st.sampled_from([16, 2**16]))
+@example(cells=["(1,000)", "(2,500)", "30"], dtype=object, block=16)
 def test_a_frame_of_text_and_its_csv_give_the_same_kinds_and_values(tmp_path_factory, cells, dtype, block):
     frame = pd.DataFrame({"c": pd.Series(cells, dtype=dtype), "other": "x"})
     path = tmp_path_factory.getbasetemp() / "same.csv"

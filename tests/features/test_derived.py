@@ -130,7 +130,8 @@ def test_a_levels_mean_for_a_training_row_is_that_of_the_other_rows(rows):
     _, of_others = level_means(column, codes, 4, np.ones(len(rows)))
     for at, code in enumerate(codes):
         others = column[(codes == code) & (code >= 0) & (np.arange(len(rows)) != at) & np.isfinite(column)]
-        assert of_others[at] == pytest.approx(others.mean() if len(others) else overall, abs=1e-4)
+        has_mean = len(others) + np.isfinite(column[at]) > 1  # A level's single value is not stored.
+        assert of_others[at] == pytest.approx(others.mean() if has_mean else overall, abs=1e-4)
 
 
 @settings(max_examples=30)

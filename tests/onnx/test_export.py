@@ -145,10 +145,10 @@ def test_a_cost_matrix_exports(rows):
     assert len(set(assert_same(fit(*mixed_table(300, n_classes=3), metric=metric), rows))) == 3
 
 
-@pytest.mark.parametrize("bad", [np.nan, -1.0, np.inf])
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, np.inf])
 def test_a_bad_cost_is_an_error(linear, table, bad):
     pipeline = linear.with_decision("cost:fp=1,fn=amount")
-    with pytest.raises(Exception, match="cost of 0 or more in amount"):
+    with pytest.raises(Exception, match="a cost in amount"):
         session_of(pipeline).run(None, to_inputs(pipeline, table[0][:2].assign(amount=[1, bad])))
 
 

@@ -27,8 +27,8 @@ def open_report(browser, tmp_path):
     page.on("request", lambda request: events.append(request.url))
     path = tmp_path / "report.html"
 
-    def open_it(model):
-        page.goto(model.report(path).as_uri())
+    def open_it(model, *held_out):
+        page.goto(model.report(path, *held_out).as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         return page
 
@@ -119,3 +119,16 @@ def test_names_from_the_data_stay_text(open_report, learner):
         page.locator("svg text").all_text_contents()
     )
     assert column in page.inner_text("#readable")
+
+
+def test_the_held_out_page_shows_the_evaluation_and_keeps_text_as_text(open_report, fitted):
+    X, y = mixed_table(3000, seed=1)
+    by = np.where(X["is_new"], "<script>alert(1)</script>", "$a$")
+    model = fitted.pipeline_.with_threshold(0.005)
+    page, result = open_report(model, X, y, by), model.evaluate(X, y)
+    assert f"{result['f1'].value:.3f}" in page.inner_text("#figures tr.ships")
+    assert "in line with the estimate" in page.inner_text("h1")
+    assert "<script>alert(1)</script>" in page.inner_text("#segments")
+    assert model.card.provenance.digest in page.inner_text("#provenance")
+    for section in ("calibration", "decision", "importance"):
+        assert page.locator(f"#{section} svg").bounding_box()["width"] > 250

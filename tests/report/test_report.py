@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, make_scorer, matthews_corrcoef, roc_auc_score
 
 from autoimb import InputError, Learner
-from autoimb.report import experiments, importance, learning
+from autoimb.report import experiments, learning, words
 from autoimb.report.curves import reliability, uncalibrated
 from autoimb.report.experiments import Experiment
 from autoimb.report.findings import Findings
@@ -190,22 +190,20 @@ def test_the_learning_curve_keeps_groups_whole_and_trains_on_the_past():
         assert set(np.bincount(groups[train])[np.unique(groups[train])[:-1]]) == {5}
 
 
-def test_importance_gives_no_credit_for_columns_that_a_forest_memorised():
-    X, y, _ = known_risk(1500)
-    model = linear(
-        X.assign(code=np.random.default_rng(1).integers(0, 40, 1500).astype(str)), y, learners=["extra_trees"]
+def test_the_headline_the_chart_and_explain_agree_on_which_columns_matter(fitted, table):
+    importance = findings(fitted).importance
+    explained = fitted.explain(table[0]).values.abs().mean().sort_values(ascending=False)
+    assert list(importance)[:2] == explained.index[:2].tolist()
+    np.testing.assert_allclose(
+        [importance[name].value for name in explained.index], explained, rtol=0.2, atol=0.01
     )
-    (best, loss), *others = findings(model).importance.losses.items()
-    assert (best, len(others)) == ("x0", 3)
-    assert loss.value > 0.08
-    assert all(abs(other.value) < 0.06 for _, other in others)
+    assert words.on_importance(importance).startswith(f"The model leans most on “{explained.index[0]}”")
 
 
-def test_a_wide_table_is_screened_down_to_the_columns_that_matter():
+def test_a_wide_table_names_the_column_that_matters():
     X, y, _ = known_risk(1500, 120)
-    result = findings(linear(X[X.columns[::-1]].sample(frac=1, axis=1, random_state=0), y)).importance
-    assert (result.n_columns, len(result.losses)) == (120, importance.MAX_COLUMNS)
-    assert next(iter(result.losses)) == "x0"
+    importance = findings(linear(X[X.columns[::-1]].sample(frac=1, axis=1, random_state=0), y)).importance
+    assert (next(iter(importance)), len(importance)) == ("x0", 120)
 
 
 def test_a_copy_shows_its_own_rule_and_prevalence(known, tmp_path):
@@ -220,7 +218,7 @@ def test_a_copy_shows_its_own_rule_and_prevalence(known, tmp_path):
 def test_two_rare_rows_lose_the_extra_fits_but_not_the_report(tmp_path):
     X, _ = mixed_table(60)
     text = text_of(linear(X, np.arange(60) < 2), tmp_path)
-    assert text.count(f"{UNKNOWN} Validation has too few rare rows") == 6
+    assert text.count(f"{UNKNOWN} Validation has too few rare rows") == 4
     assert "validation held only 2 of its rows" in text
     assert "not clearly better than having none" in text
     assert "Leaderboard" in text
@@ -236,7 +234,7 @@ def test_a_learner_that_fails_later_loses_its_sections_only(table, tmp_path):
     model = linear(*table, learners=[Learner("own", build)])
     is_broken = True
     text = text_of(model, tmp_path)
-    assert text.count("the licence <b>ran out</b>") == 6
+    assert text.count("the licence <b>ran out</b>") == 4
     assert "Average precision is" in text
 
 

@@ -39,32 +39,42 @@ _ROUND_AMOUNTS = {
 
 
 def with_candidates(
-    table: Table, arguments: FitArguments, options: ReadOptions, read_log: Callable[[EventFields], Array]
+    table: Table,
+    arguments: FitArguments,
+    options: ReadOptions,
+    read_log: Callable[[EventFields], Array],
+    pinned: HistoryPlan | None,
 ) -> Table:
-    """The table with every candidate among its numbers. They come from the whole log, not the kept rows."""
+    """The table with every candidate, or the pinned plan's columns. They come from the whole log."""
     rows = arguments.take(table.positions).set_axis(arguments.names, axis=1)
-    fields = _fields(table, rows, arguments, options)
+    fields = pinned.fields if pinned else _fields(table, rows, arguments, options)
     log, events = read_log(fields), fields.read(rows, with_labels=False)
     times = np.sort(log[:, TIME])
     start, end = np.quantile(times, [0.001, 0.999], method="nearest")  # Stray dates have no say.
+    plan = pinned or _plan(table, fields, log, times[(times >= start) & (times <= end)], options.has_gap)
 
-    columns: list[HistoryColumn] = []
-    for entity in table.entities:
-        widths = _widths(log, fields, entity, end - start)
-        columns += _candidates(fields, entity, widths, MAX_FULL_SHARE * (end - start), options.has_gap)
-    columns = [column for column in columns if column.name not in arguments.names]
-    longest_pause = np.diff(times[(times >= start) & (times <= end)]).max()
-    stale_after = max(2 * longest_pause, min(end - start, max(column.width for column in columns)) / 8)
-    plan = HistoryPlan(fields, table.entities, tuple(columns), table.gap, float(stale_after))
-
-    values = np.empty((len(columns), len(events)))
+    values = np.empty((len(plan.columns), len(events)))
     with np.errstate(all="ignore"):
         for key in plan.steps:
             fill_rows(plan, key, log, events, values)
-    for column, own in zip(columns, values, strict=True):
+    for column, own in zip(plan.columns, values, strict=True):
         if STATISTICS[column.statistic].needs_full_window:
             own[events[:, TIME] < start + column.width] = np.nan
     return replace(table.with_history(plan, values.T), warm_up_end=float(start + table.gap))
+
+
+def _plan(table: Table, fields: EventFields, log: Array, times: Array, uses_labels: bool) -> HistoryPlan:
+    span = times[-1] - times[0]
+    columns = tuple(
+        column
+        for entity in table.entities
+        for column in _candidates(
+            fields, entity, _widths(log, fields, entity, span), MAX_FULL_SHARE * span, uses_labels
+        )
+        if column.name not in table.schema.given
+    )
+    stale_after = max(2 * np.diff(times).max(), min(span, max(column.width for column in columns)) / 8)
+    return HistoryPlan(fields, table.entities, columns, table.gap, float(stale_after))
 
 
 def _fields(table: Table, rows: pd.DataFrame, arguments: FitArguments, options: ReadOptions) -> EventFields:
@@ -81,7 +91,7 @@ def _fields(table: Table, rows: pd.DataFrame, arguments: FitArguments, options: 
     plain = [
         (at, column)
         for at, column in enumerate(schema.groups["plain"])
-        if column.name not in (name, *table.entities)
+        if column.name not in (name, *table.entities, *table.monotone)
     ]
     entities = [ids_of(rows[entity]) for entity in table.entities]
     if len(plain) > n_numbers:
