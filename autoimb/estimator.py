@@ -222,6 +222,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = resumed(read_options(params))
         budget = TimeBudget(None if shipped else options.time_budget)
         arguments = read_inputs(X, y, weight, groups, times, options)
+        options = shipped.options_for(options, arguments) if shipped else options
         with quiet():
             table = read_table(arguments, options.reading, options.gap_in_units(arguments))
             table = replace(table, pinned_derived=shipped.derived) if shipped else table

@@ -3,7 +3,8 @@
 from typing import Any
 
 from autoimb.data.aliases import ColumnLike, Partitioned, TableLike
-from autoimb.errors import InputError, listing
+from autoimb.data.table import DROPPED
+from autoimb.errors import InputError, listing, unknown
 from autoimb.estimator import AutoImbalance
 from autoimb.learners import LEARNERS
 from autoimb.model.model import Model, model_of
@@ -12,6 +13,9 @@ from autoimb.search.provenance import SPLITTER
 from autoimb.search.recipe import Recipe
 from autoimb.search.rerun import Shipped
 from autoimb.utils.atomic import StrPath
+
+#: The other options would change what shipped.
+_CHANGEABLE = ("metric", "cv", "gap", "date_format", "calibration", "scheduler", "n_jobs", "random_state")
 
 
 def refit(
@@ -39,7 +43,8 @@ def refit(
     history : frame, optional
         With `entities`, earlier rows that are not trained on.
     **options
-        Options of `AutoImbalance` to change or to give again, such as `n_jobs`, `metric` or `cv`.
+        `metric`, `cv`, `gap`, `date_format`, `calibration`, `scheduler`, `n_jobs` or `random_state`, as
+        `AutoImbalance` takes them.
 
     Returns
     -------
@@ -47,6 +52,8 @@ def refit(
         A new fitted estimator.
     """
     old = model_of(model)
+    for name in options.keys() - _CHANGEABLE:
+        raise unknown("option of refit called", name, _CHANGEABLE)
     given = {"sample_weight": sample_weight, "groups": groups, "timestamps": timestamps}
     for role, column in old.card.provenance.columns.items() if old.card.provenance else ():
         if given[role] is None and column is None:
@@ -58,12 +65,15 @@ def refit(
     estimator = AutoImbalance(**_options(model, old) | options)
     if isinstance(estimator.cv, str) and estimator.cv == SPLITTER:
         raise InputError("The model was fitted with your own splitter. Pass it again as cv, or cv=None.")
-    derived = old.encoder.derived.derivation.by_name(old.schema) if old.encoder.derived else []
-    weights = [member.weight for member in old.card.members]
-    shipped = Shipped(_recipes(model, old), weights, derived, old.history_plan)
     sample_weight, groups, timestamps = given.values()
     estimator._fit(
-        X, old.card.target if y is None else y, sample_weight, groups, timestamps, history, shipped
+        X,
+        old.card.target if y is None else y,
+        sample_weight,
+        groups,
+        timestamps,
+        history,
+        _shipped(model, old),
     )
     return estimator.with_prevalence(old.card.prevalence) if old.card.prevalence else estimator
 
@@ -82,6 +92,18 @@ def _options(model: Any, old: Model) -> dict[str, Any]:
         options |= dict.fromkeys(("learners", "resamplers", "class_weight"))  # The members hold those.
     categories = [column.name for column in old.schema.by_kind["category"]]
     return options | {"pos_label": old.labels.rare_label, "categorical": categories or None}
+
+
+def _shipped(model: Any, old: Model) -> Shipped:
+    schema, derived = old.schema, old.encoder.derived
+    return Shipped(
+        _recipes(model, old),
+        [member.weight for member in old.card.members],
+        derived.derivation.by_name(schema) if derived else [],
+        old.history_plan,
+        features=[name for name in schema.kinds if name not in schema.added],
+        others=[name for name in schema.given if old.card.left_out.get(name) != DROPPED],
+    )
 
 
 def _recipes(model: Any, old: Model) -> list[Recipe]:

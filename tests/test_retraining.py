@@ -38,6 +38,14 @@ def test_derived_columns_and_named_columns_are_remembered(tmp_path):
     assert new.pipeline_.card.provenance.columns == {"sample_weight": "weight", "groups": "who"}
     assert new.pipeline_.card.provenance.digest != old.card.provenance.digest
     assert new.pipeline_.model.metric.name == "f2"
+    assert new.pipeline_.schema.kinds == old.schema.kinds
+    assert len(
+        refit(old, ratio_table(1).rename(columns=str.upper)).pipeline_.model.encoder.derived_names
+    ) == len(old.model.encoder.derived_names)
+    with pytest.raises(InputError, match="lack 'debt'"):
+        refit(old, ratio_table(1).drop(columns="debt"))
+    with pytest.raises(InputError, match="option of refit called 'monotone'"):
+        refit(old, ratio_table(1), monotone={"debt": 1})
     assert new.estimate_ != old.estimate_
     assert len(new.leaderboard_) == len(new.members_)
 

@@ -128,7 +128,10 @@ def compare_models(
         before, after = scores[metric.name] = [
             metric.value(*each) if metric.effective_rows(*each) else np.nan for each in decided
         ]
-        gain, margin = metric.sign * (after - before), Z_95 * _paired_error(metric, rules, samples)
+        gain, margin = (
+            metric.sign * after - metric.sign * before,
+            Z_95 * _paired_error(metric, rules, samples),
+        )
         gains[metric.name] = UNDEFINED if np.isnan(gain) else Estimate(gain, gain - margin, gain + margin)
     return Comparison(gains, *({name: both[at] for name, both in scores.items()} for at in (0, 1)))
 

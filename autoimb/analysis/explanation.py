@@ -12,6 +12,8 @@ import pandas as pd
 from scipy.special import expit
 
 from autoimb.analysis.shapley import Shapley
+from autoimb.data.columns import Column
+from autoimb.data.parsing.spelling import category_key
 from autoimb.data.labels import find_label
 from autoimb.data.names import column_names, match_names
 from autoimb.data.profile import QUANTILES
@@ -43,9 +45,8 @@ class Explanation:
     values: pd.DataFrame
     baseline: float
     label: Any
-    #: The rows' own cells, and each column's usual value in words where it has one.
-    _cells: Mapping[str, Any]
-    _usual: Mapping[str, Any]
+    #: For each feature: how it is read, the rows' own cells, and its usual value or level if it has one.
+    _features: Mapping[str, tuple[Column, Any, float | None]]
 
     def reasons(self, n: int = 3) -> pd.DataFrame:
         """Give each row's strongest reasons for a high risk, such as `amount is 420 (usually 36)`.
@@ -84,10 +85,10 @@ class Explanation:
         str
             Such as `amount is 420 (usually 36)`.
         """
-        cell, usual = self._cells[column][row], self._usual.get(column)
-        if usual is None:
-            return f"{column} is {_text(cell)}"
-        return f"{column} is {_text(cell)} (usually {_text(bool(usual) if _is_flag(cell, usual) else usual)})"
+        kind, cells, usual = self._features[column]
+        own = _text(cells[row])
+        other = own if usual is None else _usual_in_words(kind, cells[row], usual)
+        return f"{column} is {own}" if other == own else f"{column} is {own} (usually {other})"
 
     def _head(self) -> pd.DataFrame:
         head = replace(self, values=self.values.head(ROWS_SHOWN))
@@ -112,29 +113,36 @@ def explain(model: Model, X: Any, label: Hashable | None = None) -> Explanation:
     shapley = Shapley.of(model, rows, code)
     frame = schema.with_names(X) if len(rows) else pd.DataFrame(columns=shapley.columns)
     found = dict(zip(shapley.columns, match_names(shapley.columns, column_names(frame.columns)), strict=True))
+    usual = _usual_values(model)
     return Explanation(
         pd.DataFrame(shapley.values(rows), frame.index, shapley.columns),
         shapley.baseline,
         labels.classes.tolist()[code],
-        {name: frame.iloc[:, found[name]].array for name in schema.kinds},
-        _usual_values(model),
+        {
+            each.name: (each, frame.iloc[:, found[each.name]].array, usual.get(each.name))
+            for each in schema.columns
+        },
     )
 
 
-def _usual_values(model: Model) -> dict[str, Any]:
-    """The median of each plain number, and the commonest level of each category."""
+def _usual_values(model: Model) -> dict[str, float]:
+    """The median of each plain number, and the code of each category's commonest level."""
     schema, profile = model.schema, model.profile
-    usual: dict[str, Any] = {}
-    for column, median in zip(schema.groups["plain"], profile.edges[len(QUANTILES) // 2], strict=False):
-        usual[column.name] = next((word for word, value in column.levels.items() if value == median), median)
+    medians = zip(schema.groups["plain"], profile.edges[len(QUANTILES) // 2], strict=False)
+    usual = {column.name: median for column, median in medians}
     for column, (commonest, shares) in zip(schema.by_kind["category"], profile.levels, strict=True):
-        if shares[0] >= MIN_USUAL_SHARE and len(commonest):
-            usual[column.name] = column.level_spellings[commonest[0]]
+        if len(commonest) and shares[0] >= MIN_USUAL_SHARE:
+            usual[column.name] = commonest[0]
     return usual
 
 
-def _is_flag(cell: Any, usual: Any) -> bool:
-    return isinstance(cell, bool | np.bool_) and isinstance(usual, float)
+def _usual_in_words(column: Column, cell: Any, usual: float) -> str:
+    """The cell's own text if it holds the usual value, however that is spelled."""
+    if column.kind == "category":
+        return _text(cell if column.code(cell) == usual else column.level_spellings[int(usual)])
+    if isinstance(cell, str | bool | np.bool_) and (key := category_key(cell)) in column.levels:
+        return _text(cell) if column.levels[key] == usual else "not"
+    return _text(usual)
 
 
 def _text(cell: Any) -> str:

@@ -1,5 +1,6 @@
 """How a model does on each part of some labelled rows: a region, a group of people, a week."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ import pandas as pd
 from autoimb.data.arguments import as_series
 from autoimb.data.frames import as_rows
 from autoimb.data.names import column_names, natural_order
-from autoimb.data.parsing.cells import are_numbers, factorize, to_numbers
+from autoimb.data.parsing.cells import are_numbers, as_text, factorize, to_numbers
 from autoimb.data.parsing.dates import are_dates, read_moments
+from autoimb.data.parsing.numbers import infer_numbers
 from autoimb.data.parsing.spelling import category_key, is_present
 from autoimb.data.schema import Schema
 from autoimb.metrics import Metric
@@ -40,9 +42,11 @@ def segments_of(by: Any, X: Any, schema: Schema) -> pd.Series:
     present = [cell for cell in distinct[:SAMPLE_CELLS] if is_present(category_key(cell))]
     if column and column.kind == "date":
         segments = _periods(column.inputs(cells)[0])
-    elif column and column.kind == "category":
+    elif (column and column.kind == "category") or isinstance(
+        cells.dtype, pd.CategoricalDtype | pd.PeriodDtype
+    ):
         segments = _levels(codes, distinct)
-    elif len(present) > MAX_CODES and are_numbers(present).all():
+    elif len(present) > MAX_CODES and infer_numbers(as_text(pd.Series(present)), "segment") is not None:
         segments = _quantiles(to_numbers(cells, str(cells.name)))
     elif cells.dtype.kind == "M" or (
         present and not are_numbers(present).any() and are_dates(present, None).all()
@@ -59,7 +63,9 @@ def _periods(seconds: Array) -> pd.Categorical:
     periods = dates.to_period(
         next((each for each in PERIODS if dates.to_period(each).nunique() <= MAX_PERIODS), "Y")
     )
-    return pd.Categorical(periods).rename_categories(str)
+    return pd.Categorical(periods).rename_categories(
+        lambda period: re.sub(r"(.*)/.*", r"week of \1", str(period))
+    )
 
 
 def _quantiles(numbers: Array) -> pd.Categorical:

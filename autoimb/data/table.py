@@ -25,6 +25,7 @@ from autoimb.data.values import Values
 from autoimb.errors import InputError
 from autoimb.utils.arrays import Array, divide, is_minority, random_rows
 
+DROPPED = "dropped on request"
 #: Rows enough to tell which columns are row ids.
 SAMPLE_ROWS = 20_000
 #: An id with fewer values is not suggested as an entity.
@@ -284,7 +285,7 @@ def _kinds(
         arguments.take(rows), candidates, hints, is_rare, np.broadcast_to(stands_for, is_rare.shape)
     )
     dropped = set(arguments.names) - set(candidates.values()) - set(arguments.helpers)
-    return replace(kinds, left_out=dict.fromkeys(sorted(dropped), "dropped on request") | kinds.left_out)
+    return replace(kinds, left_out=dict.fromkeys(sorted(dropped), DROPPED) | kinds.left_out)
 
 
 def _recurring_ids(schema: Schema) -> list[str]:

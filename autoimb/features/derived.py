@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from autoimb.data.names import match_names
 from autoimb.data.schema import Schema
 from autoimb.data.values import Values
 from autoimb.features.crosses import Cross
 from autoimb.features.numbers import NumberEncoder, fit_numbers
-from autoimb.features.pairs import Pair
+from autoimb.features.pairs import OPERATORS, Pair
 from autoimb.features.targets import Targets
 from autoimb.scoring.blocks import Block
 from autoimb.utils.arrays import Matrix, Split
@@ -40,8 +41,11 @@ class Derivation:
     @classmethod
     def of_names(cls, derived: Sequence[tuple[str, ...]], schema: Schema) -> "Derivation":
         """The reverse, without those whose columns are no features of that kind in this schema."""
-        numbers = {name: at for at, name in enumerate(schema.number_names)}
-        categories = {column.name: at for at, column in enumerate(schema.by_kind["category"])}
+        wanted = list({name for names in derived for name in names} - OPERATORS.keys())
+        numbers, categories = (
+            {name: at for name, at in zip(wanted, match_names(wanted, names), strict=True) if at is not None}
+            for names in (schema.number_names, [column.name for column in schema.by_kind["category"]])
+        )
         pairs, crosses = [], []
         for names in derived:
             with suppress(KeyError):

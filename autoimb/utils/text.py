@@ -26,8 +26,8 @@ def figure(number: float) -> str:
 
 
 def number(value: float) -> str:
-    """A user's own number, with up to four digits or all of its whole ones."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    """A user's own number, with up to five digits or all of its whole ones."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.5g}"
 
 
 def counted(number: int, noun: str) -> str:

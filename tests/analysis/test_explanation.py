@@ -68,7 +68,7 @@ def test_a_derived_columns_part_goes_to_its_sources():
     explanation = model.explain({"debt": 42.0, "income": 0.25, "a": 1.0, "b": 1.0})
     assert set(explanation.values.iloc[0].nlargest(2).index) == {"debt", "income"}
     assert (
-        explanation.reasons(1).iloc[0, 0] == f"debt is 42 (usually {X['debt'].sort_values().iloc[1500]:.4g})"
+        explanation.reasons(1).iloc[0, 0] == f"debt is 42 (usually {X['debt'].sort_values().iloc[1500]:.5g})"
     )
 
 
@@ -108,3 +108,14 @@ def test_it_displays_text_as_text(fitted, table):
     assert "first 10 of 30 rows" in repr(explanation)
     with pytest.raises(InputError, match="number of reasons"):
         explanation.reasons(0)
+
+
+def test_reasons_say_what_is_usual_only_where_the_row_differs(fitted, table):
+    rows = table[0][:2].assign(is_new=[True, False], channel=[None, table[0]["channel"].mode()[0].upper()])
+    explanation = fitted.explain(rows)
+    assert [explanation.in_words(row, "is_new") for row in (0, 1)] == [
+        "is_new is True (usually not)",
+        "is_new is False",
+    ]
+    assert explanation.in_words(0, "channel").startswith("channel is missing (usually ")
+    assert "usually" not in explanation.in_words(1, "channel")

@@ -28,7 +28,13 @@ def test_a_segment_is_measured_as_its_rows_alone_would_be(fitted, rows):
 
 def test_dates_become_periods_and_quantities_quantiles(fitted, rows):
     X, y = rows
-    weeks = X["opened"].dt.to_period("W").astype(str).value_counts().sort_index()
+    weeks = (
+        X["opened"]
+        .dt.to_period("W")
+        .dt.start_time.dt.strftime("week of %Y-%m-%d")
+        .value_counts()
+        .sort_index()
+    )
     for by in (
         "opened",
         X["opened"].astype(str).to_numpy(),
@@ -37,7 +43,9 @@ def test_dates_become_periods_and_quantities_quantiles(fitted, rows):
         assert fitted.evaluate(X, y, by=by).segments["rows"].to_dict() == weeks.to_dict()
     amounts = fitted.evaluate(X, y, by="amount").segments
     np.testing.assert_allclose(amounts["rows"], 800, atol=5)
-    assert amounts.index[0].startswith(f"{X['amount'].min():.4g} to ")
+    assert amounts.index[0].startswith(f"{X['amount'].min():.5g} to ")
+    assert fitted.evaluate(X, y, by=X["opened"].dt.to_period("M")).segments.index[0] == "2025-01"
+    assert len(fitted.evaluate(X, y, by=[f"{at % 30:05}" for at in range(4000)]).segments) == 30
     assert len(fitted.evaluate(X, y, by=np.arange(4000) % 3).segments) == 3
     assert (
         fitted.evaluate(X, y, by=[f"shop {at % 500}" for at in range(4000)]).segments.index[-1] == "(others)"
