@@ -614,7 +614,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Path
             The file.
         """
-        from autoimb.report import write_report
+        from autoimb.report.page import write_report
 
         if any(each is not None for each in (X, y, by, sample_weight, groups, history)):
             return self._fitted.report(

@@ -468,7 +468,7 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         Path
             The file.
         """
-        from autoimb.report import write_held_out_report
+        from autoimb.display.held_out import write_held_out_report
 
         if X is None or y is None:
             raise InputError("A report on held-out rows needs both X and y. Pass the rows and their labels.")

@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from autoimb.data.aliases import HistoryLike, TableLike
 from autoimb.data.labels import find_label
+from autoimb.display import charts
+from autoimb.display.curves import ClassView
 from autoimb.errors import InputError
 from autoimb.estimator import AutoImbalance
 from autoimb.fitted import FittedPipeline
-from autoimb.report import charts
-from autoimb.report.curves import ClassView
+from autoimb.report import charts as search_charts
 from autoimb.report.findings import Findings
 
 __all__ = [
@@ -114,7 +115,7 @@ def calibration(model: AutoImbalance, ax: Axes | None = None, *, label: Hashable
         The axes drawn on.
     """
     found = _findings(model)
-    return _draw(charts.calibration, ax, found, _views(found, label)[0])
+    return _draw(search_charts.calibration, ax, found, _views(found, label)[0])
 
 
 def rebalancing(model: AutoImbalance, ax: Axes | None = None) -> Axes:
@@ -132,7 +133,7 @@ def rebalancing(model: AutoImbalance, ax: Axes | None = None) -> Axes:
     Axes
         The axes drawn on.
     """
-    return _draw(charts.rebalancing, ax, _findings(model))
+    return _draw(search_charts.rebalancing, ax, _findings(model))
 
 
 def learning_curve(model: AutoImbalance, ax: Axes | None = None) -> Axes:
@@ -150,7 +151,7 @@ def learning_curve(model: AutoImbalance, ax: Axes | None = None) -> Axes:
     Axes
         The axes drawn on.
     """
-    return _draw(charts.learning_curve, ax, _findings(model))
+    return _draw(search_charts.learning_curve, ax, _findings(model))
 
 
 def importance(model: AutoImbalance, ax: Axes | None = None) -> Axes:
@@ -220,7 +221,7 @@ def search_progress(model: AutoImbalance, ax: Axes | None = None) -> Axes:
     Axes
         The axes drawn on.
     """
-    return _draw(charts.search_progress, ax, _findings(model))
+    return _draw(search_charts.search_progress, ax, _findings(model))
 
 
 def _findings(model: AutoImbalance) -> Findings:

@@ -13,9 +13,9 @@ from scipy.special import expit
 
 from autoimb.analysis.shapley import Shapley
 from autoimb.data.columns import Column
-from autoimb.data.parsing.spelling import category_key
 from autoimb.data.labels import find_label
 from autoimb.data.names import column_names, match_names
+from autoimb.data.parsing.spelling import category_key
 from autoimb.data.profile import QUANTILES
 from autoimb.errors import InputError
 from autoimb.model.model import Model

@@ -76,7 +76,7 @@ def evaluate(
     )
     print_result(evaluation.evaluate(model, rows, y, weight, groups, model.metric, by), as_json)
     if report:
-        from autoimb.report import write_held_out_report
+        from autoimb.display.held_out import write_held_out_report
 
         write_held_out_report(model, report, rows, y, weight, groups, by)
 

@@ -16,12 +16,12 @@ from sklearn.ensemble import AdaBoostClassifier, IsolationForest
 from sklearn.tree import DecisionTreeClassifier
 
 from autoimb.features.training_set import TrainingSet
-from autoimb.learners.base import BuiltIn, Preset, draw_by_weight, fit_weighted
+from autoimb.learners.base import BuiltIn, Preset, fit_weighted
 from autoimb.learners.boosting import fit_lightgbm
 from autoimb.learners.forests import FOREST_SPACE, TREES, flatten, forest_settings, grow
 from autoimb.scoring.predictors import Average, Predictor, Regrouped
 from autoimb.scoring.trees import Trees
-from autoimb.utils.arrays import Array, one_hot, random_rows
+from autoimb.utils.arrays import Array, draw_by_weight, one_hot, random_rows
 
 #: A balanced sample keeps at least this many rows of each class that has them.
 MIN_ROWS = 10

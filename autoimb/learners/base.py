@@ -11,7 +11,7 @@ from autoimb.data.names import column_names
 from autoimb.features.training_set import Shape, TrainingSet
 from autoimb.learners.templates import Settings, Space, Template, check_template, configure, seeded
 from autoimb.scoring.predictors import Predictor, SklearnPredictor
-from autoimb.utils.arrays import Array, Matrix
+from autoimb.utils.arrays import Matrix, draw_by_weight
 
 #: A built-in learner: a generator function of the rows, the stages and the settings.
 Fit = Callable[..., Iterator[Predictor]]
@@ -129,14 +129,6 @@ def _built_in(name: str) -> Learner:
     from autoimb.learners import LEARNERS
 
     return LEARNERS[name]
-
-
-def draw_by_weight(weight: Array, seed: int) -> Array:
-    """As many positions as weights, by systematic resampling, in which mild weights lose few rows."""
-    rng = np.random.default_rng(seed)
-    order = rng.permutation(len(weight))
-    marks = (rng.random() + np.arange(len(weight))) * weight.mean()
-    return np.asarray(order[np.searchsorted(np.cumsum(weight[order])[:-1], marks, side="right")])
 
 
 def fit_weighted(estimator: Any, data: TrainingSet, inputs: Callable[[Matrix], Any] = np.asarray) -> Any:

@@ -10,18 +10,19 @@ import numpy as np
 
 from autoimb.data.labels import Labels
 from autoimb.data.names import find_column
+from autoimb.display.curves import ClassView
+from autoimb.display.importance import column_importance
 from autoimb.metrics import Metric
 from autoimb.metrics.predictions import Predictions
 from autoimb.model.model import Model
-from autoimb.report.curves import ClassView, uncalibrated
 from autoimb.report.experiments import Experiment, Result
-from autoimb.report.importance import column_importance
 from autoimb.report.learning import Learning, learning_curve
 from autoimb.report.rebalancing import Rebalancing, compare, try_remedies
 from autoimb.scoring.ensemble import Ensemble
 from autoimb.search.packaging import FitRecord
 from autoimb.search.quiet import quiet
-from autoimb.utils.arrays import Array
+from autoimb.search.trial import Trial
+from autoimb.utils.arrays import Array, Proba, log, softmax
 from autoimb.validation.estimate import Estimate
 
 #: The extra fits' results, by the ensemble that a model shares with its copies. They go when it does.
@@ -100,3 +101,8 @@ class Findings:
         if name in table.costs:
             return table.costs[name]
         return np.asarray(table.values.numbers[:, find_column(name, table.schema.number_names, "cost")])
+
+
+def uncalibrated(trial: Trial) -> Proba:
+    """What the trial's learner gave, by undoing its Platt scaling."""
+    return softmax((log(trial.proba) - trial.calibrator.offsets[:, None]) / trial.calibrator.slope)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from autoimb.display.curves import uncalibrated
 from autoimb.learners import LEARNERS
 from autoimb.metrics import F1, AveragePrecision, Metric
 from autoimb.metrics.predictions import Predictions
-from autoimb.report.curves import uncalibrated
 from autoimb.report.experiments import Experiment, completed, interval, weightings
 from autoimb.resamplers import RESAMPLERS, max_ratio
 from autoimb.search.recipe import Recipe

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from autoimb.report.curves import ClassView
+from autoimb.display.curves import ClassView
+from autoimb.display.words import quoted
 from autoimb.report.findings import Findings
-from autoimb.report.words import quoted
 
 
 def slider_data(found: Findings) -> list[dict[str, Any]]:

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from autoimb.data.history.plan import HistoryPlan
 from autoimb.data.arguments import FitArguments
+from autoimb.data.history.plan import HistoryPlan
 from autoimb.data.names import match_names
-from autoimb.options import Options
 from autoimb.errors import InputError, SearchError, listing
+from autoimb.options import Options
 from autoimb.search.problem import Problem
 from autoimb.search.recipe import Recipe
 from autoimb.search.selection import Blend, Selection

@@ -18,7 +18,7 @@ from autoimb.validation.splits import assign_folds
 #: tuned on the benchmark's tables.
 PICKS = 12
 #: The share of the Brier score that a member must save to join, and again for each unit of its `slowness`.
-MEMBER_PRICE, SLOWNESS_PRICE = 0.0005, 0.035
+MEMBER_PRICE, SLOWNESS_PRICE = 0.002, 0.06
 #: The strengths of the diversity penalty and of the portfolio's prior, each over the number of rare rows.
 DIVERSITY_PENALTY, PRIOR_STRENGTH = 5.0, 12.0
 #: The best trials of each learner that may join.

@@ -57,3 +57,11 @@ def random_rows(n_rows: int, most: int) -> Array | slice:
     if n_rows <= most:
         return slice(None)
     return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+
+def draw_by_weight(weight: Array, seed: int) -> Array:
+    """As many positions as weights, by systematic resampling, in which mild weights lose few rows."""
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(weight))
+    marks = (rng.random() + np.arange(len(weight))) * weight.mean()
+    return np.asarray(order[np.searchsorted(np.cumsum(weight[order])[:-1], marks, side="right")])

@@ -106,7 +106,7 @@ def test_a_new_process_predicts_alike_and_imports_no_booster_and_nothing_that_se
 ):
     assert pipelines["smote"].members_[0].params["resampler"] == "smote"
     modules = predict_elsewhere(list(pipelines.values()), table[0][:50], tmp_path)[-1]
-    assert not modules & {"optuna", "imblearn", "onnx", "dask", *BOOSTERS}
+    assert not modules & {"optuna", "imblearn", "matplotlib", "onnx", "dask", *BOOSTERS}
     assert not any(BOOSTERS & pipeline.card.versions.keys() for pipeline in pipelines.values())
 
 

@@ -11,12 +11,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, make_scorer, matthews_corrcoef, roc_auc_score
 
 from autoimb import InputError, Learner
-from autoimb.report import experiments, learning, words
-from autoimb.report.curves import reliability, uncalibrated
+from autoimb.display.curves import reliability, uncalibrated
+from autoimb.display.words import on_importance, percent
+from autoimb.report import experiments, learning
 from autoimb.report.experiments import Experiment
 from autoimb.report.findings import Findings
 from autoimb.report.rebalancing import try_remedies
-from autoimb.report.words import on_learning, percent
+from autoimb.report.words import on_learning
 from autoimb.search import recipe
 from autoimb.validation.folds import encode_fold
 from tests.conftest import fit_quietly, mixed_table, quick
@@ -197,7 +198,7 @@ def test_the_headline_the_chart_and_explain_agree_on_which_columns_matter(fitted
     np.testing.assert_allclose(
         [importance[name].value for name in explained.index], explained, rtol=0.2, atol=0.01
     )
-    assert words.on_importance(importance).startswith(f"The model leans most on “{explained.index[0]}”")
+    assert on_importance(importance).startswith(f"The model leans most on “{explained.index[0]}”")
 
 
 def test_a_wide_table_names_the_column_that_matters():

@@ -1,15 +1,18 @@
 """What a model does on labelled rows that it did not train on."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from autoimb.analysis.evaluation import Evaluation, measure
-from autoimb.analysis.segments import segments_of
+from autoimb.analysis.segments import segments_in_words, segments_of
+from autoimb.display.curves import ClassView
+from autoimb.display.importance import column_importance
+from autoimb.display.page import write_page
 from autoimb.model.model import Model
-from autoimb.report.curves import ClassView
-from autoimb.report.importance import column_importance
+from autoimb.utils.atomic import StrPath, check_output
 from autoimb.validation.estimate import Estimate
 
 
@@ -56,3 +59,11 @@ class HeldOut:
         return (
             f"is {'better' if (higher is found) == metric.greater_is_better else 'worse'} than the estimate"
         )
+
+
+def write_held_out_report(
+    model: Model, path: StrPath, X: Any, y: Any, weight: Any, groups: Any, by: Any
+) -> Path:
+    output, found = check_output(path), HeldOut.of(model, X, y, weight, groups, by)
+    segments = None if by is None else segments_in_words(found.evaluation.segments)
+    return write_page(output, __package__, "held_out.html", model, found=found, segments=segments)

@@ -4,9 +4,8 @@ import numpy as np
 
 from autoimb.analysis.shapley import Shapley
 from autoimb.data.values import Values
-from autoimb.learners.base import draw_by_weight
 from autoimb.model.model import Model
-from autoimb.utils.arrays import Array
+from autoimb.utils.arrays import Array, draw_by_weight
 from autoimb.utils.statistics import Z_95
 from autoimb.validation.estimate import Estimate
 

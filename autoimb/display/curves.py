@@ -1,4 +1,4 @@
-"""What the stored out-of-fold probabilities show, with no extra fit."""
+"""Curves of labelled rows' probabilities, for one class against the rest."""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +7,7 @@ import numpy as np
 from autoimb.metrics import AveragePrecision, Metric, RocAuc
 from autoimb.metrics.counts import RATES, Counts, thresholds
 from autoimb.metrics.predictions import Predictions
-from autoimb.search.trial import Trial
-from autoimb.utils.arrays import Array, Proba, log, softmax
+from autoimb.utils.arrays import Array
 
 #: Thresholds kept for each of three spacings: by rank, by rows flagged and by rows caught.
 POINTS = 150
@@ -108,11 +107,6 @@ def _landmarks(curve: Tally) -> Array:
     by_rank = np.geomspace(1, last + 1, POINTS).round().astype(int) - 1
     by_rate = [curve[name].searchsorted(np.linspace(0, 1 - 1e-9, POINTS)) for name in ("recall", "alerts")]
     return np.unique(np.concatenate([by_rank, *by_rate]).clip(max=last))
-
-
-def uncalibrated(trial: Trial) -> Proba:
-    """What the trial's learner gave, by undoing its Platt scaling."""
-    return softmax((log(trial.proba) - trial.calibrator.offsets[:, None]) / trial.calibrator.slope)
 
 
 def risk_bands(oof: Predictions) -> Array:
