@@ -200,7 +200,6 @@ class Shapley:
             is_own = self._input_of_cell == inputs.repeat(len(usual))[:, None]
             scores = self._score_mixes(unusual, np.tile(np.arange(len(usual)), len(inputs)), is_own)
             strengths[some] = np.abs(scores.reshape(2, len(inputs), -1) - base).mean(axis=(0, 2))
-        strengths[self._input_of_cell[len(self._sources) - len(usual.sparse) :]] = (
-            strengths.max() + 1
-        )  # Texts.
+        texts = self._input_of_cell[len(self._sources) - len(usual.sparse) :]
+        strengths[texts] = strengths.max() + 1  # No reference row has a text to try.
         return strengths

@@ -21,8 +21,7 @@ from autoimb.report.rebalancing import Rebalancing, compare, try_remedies
 from autoimb.scoring.ensemble import Ensemble
 from autoimb.search.packaging import FitRecord
 from autoimb.search.quiet import quiet
-from autoimb.search.trial import Trial
-from autoimb.utils.arrays import Array, Proba, log, softmax
+from autoimb.utils.arrays import Array
 from autoimb.validation.estimate import Estimate
 
 #: The extra fits' results, by the ensemble that a model shares with its copies. They go when it does.
@@ -52,7 +51,7 @@ class Findings:
     def raw_oof(self) -> Predictions:
         """The same rows, as the members scored them before any calibration."""
         members = zip(self.record.blend.weights, self.record.blend.trials, strict=True)
-        return self.oof.scored(np.asarray(sum(weight * uncalibrated(trial) for weight, trial in members)))
+        return self.oof.scored(np.asarray(sum(weight * trial.raw_proba for weight, trial in members)))
 
     @cached_property
     def decisions(self) -> Array:
@@ -101,8 +100,3 @@ class Findings:
         if name in table.costs:
             return table.costs[name]
         return np.asarray(table.values.numbers[:, find_column(name, table.schema.number_names, "cost")])
-
-
-def uncalibrated(trial: Trial) -> Proba:
-    """What the trial's learner gave, by undoing its Platt scaling."""
-    return softmax((log(trial.proba) - trial.calibrator.offsets[:, None]) / trial.calibrator.slope)

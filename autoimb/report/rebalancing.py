@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from autoimb.display.curves import uncalibrated
 from autoimb.learners import LEARNERS
 from autoimb.metrics import F1, AveragePrecision, Metric
 from autoimb.metrics.predictions import Predictions
@@ -121,7 +120,7 @@ def compare(
     untuned, tuned, ranking = {}, {}, {}
     for name, oof in oofs.items():
         # Calibration would undo a remedy. Without one it only undoes shrinkage, which would flatter the rest.
-        proba = oof.proba if name == NOTHING else uncalibrated(trials[name])
+        proba = oof.proba if name == NOTHING else trials[name].raw_proba
         untuned[name] = of_decisions.measure(oof, proba.argmax(axis=0), weights)
         decisions = nested_decisions(of_decisions, of_decisions.choose_rule(oof), oof)
         tuned[name] = of_decisions.measure(oof, decisions, weights)

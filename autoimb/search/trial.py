@@ -16,7 +16,7 @@ from autoimb.scoring.predictors import Predictor
 from autoimb.search.budget import REFIT_MARGIN, TimeBudget
 from autoimb.search.recipe import Recipe, Training, train
 from autoimb.search.steering import metric_say, price_scale, squared_error, stake_weights
-from autoimb.utils.arrays import TINY, Array, Proba
+from autoimb.utils.arrays import TINY, Array, Proba, log, softmax
 from autoimb.validation.calibration import fit_calibrator, log_loss
 from autoimb.validation.folds import CrossValidation
 
@@ -63,6 +63,11 @@ class Trial:
     @property
     def is_complete(self) -> bool:
         return self.state == "complete"
+
+    @property
+    def raw_proba(self) -> Proba:
+        """What its learner gave, by undoing its Platt scaling."""
+        return softmax((log(self.proba) - self.calibrator.offsets[:, None]) / self.calibrator.slope)
 
     @property
     def slowness(self) -> float:

@@ -1,10 +1,11 @@
 """Signs that a score is too good to be true: target leakage in a column, and leakage through the split."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from autoimb.data.split_candidates import SplitCandidate
+from autoimb.data.table import Table
 from autoimb.errors import listing
 from autoimb.features.encoder import Encoder
 from autoimb.features.training_set import TrainingSet
@@ -15,10 +16,6 @@ from autoimb.utils.arrays import Array, log
 from autoimb.utils.text import figure
 from autoimb.validation.estimate import bootstrap_weights
 from autoimb.validation.splits import assign_folds
-
-if TYPE_CHECKING:  # A loaded model needs this module, but reads no training table.
-    from autoimb.data.split_candidates import SplitCandidate
-    from autoimb.data.table import Table
 
 #: With fewer rare rows, a column may separate them by chance.
 MIN_RARE_ROWS = 8
@@ -76,7 +73,7 @@ def target_leakage_notes(encoder: Encoder, data: TrainingSet, rare: int) -> list
     ]
 
 
-def holdout_by(candidate: "SplitCandidate", table: "Table", seed: int) -> Array:
+def holdout_by(candidate: SplitCandidate, table: Table, seed: int) -> Array:
     """Whether each row is held out by a split that honours the column. A row with no date is trained on."""
     if candidate.option != "timestamps":
         return np.asarray(assign_folds(table.y, candidate.values, 3, seed) == 0)
@@ -86,7 +83,7 @@ def holdout_by(candidate: "SplitCandidate", table: "Table", seed: int) -> Array:
 
 
 def split_leakage(
-    candidate: "SplitCandidate",
+    candidate: SplitCandidate,
     positions: Array,
     shuffled: Predictions,
     apart: Predictions,
@@ -127,7 +124,7 @@ def _with_trend(apart: Predictions, times: Array) -> Predictions:
     A model loses that effect beyond the dates that it trained on. If nothing else is lost, the date is a
     feature such as a birth date, and shuffled folds are right for it.
     """
-    from sklearn.linear_model import LogisticRegression
+    from sklearn.linear_model import LogisticRegression  # A loaded model needs this module, but never fits.
 
     trend = (times - times.mean()) / max(times.std(), 1e-9)
     features = np.column_stack([log(apart.proba).T, trend, trend**2])

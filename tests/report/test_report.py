@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, make_scorer, matthews_corrcoef, roc_auc_score
 
 from autoimb import InputError, Learner
-from autoimb.display.curves import reliability, uncalibrated
+from autoimb.display.curves import reliability
 from autoimb.display.words import on_importance, percent
 from autoimb.report import experiments, learning
 from autoimb.report.experiments import Experiment
@@ -153,7 +153,7 @@ def test_a_large_table_is_subsampled_and_doing_nothing_keeps_the_true_shares(mon
     assert remedies.is_rough
     assert remedies.targets.y.sum() == 100
     assert remedies.targets.shares[1] == pytest.approx(y.mean())
-    raw = uncalibrated(remedies.trials["Nothing"])[1]
+    raw = remedies.trials["Nothing"].raw_proba[1]
     assert np.average(raw, weights=remedies.targets.weight) == pytest.approx(y.mean(), rel=0.15)
 
 
