@@ -77,7 +77,7 @@ class DerivedEncoder:
             with np.errstate(all="ignore"):
                 fitted, columns[:, at] = pair.fit(values, targets.weight, schema.level_counts)
             pairs.append(fitted)
-        numbers = fit_numbers(columns, targets.weight, targets.is_class.any(axis=0))
+        numbers = fit_numbers(columns, targets.weight, targets.is_class.max(axis=0))
         numbers = replace(numbers, had_missing=numbers.had_missing[:0])  # The operands have those indicators.
         crosses = [Cross.fit(*each, values.codes, targets, splits) for each in derivation.crosses]
         features = np.hstack([numbers.encode(columns).T, *(part for _, part in crosses)], dtype=np.float32)

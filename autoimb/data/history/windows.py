@@ -56,7 +56,7 @@ def fill_rows(plan: HistoryPlan, key: Key, past: Array, rows: Array, out: Array)
     )
     for position, values in columns:
         out[position, order] = values
-    out[np.ix_([step.position for step in plan.steps[key]], np.isnan(keys))] = np.nan
+    out[np.ix_(np.array([step.position for step in plan.steps[key]]), np.isnan(keys))] = np.nan
 
 
 def fill_row(plan: HistoryPlan, key: Key, track: Array, row: Array, out: list[float]) -> None:
