@@ -145,6 +145,8 @@ def main():
     results = pd.DataFrame(
         [row for rows in Parallel(-1)(delayed(one_fit)(*case) for case in cases) for row in rows]
     )
+    # Several classes have no constraints.
+    results = results.reindex(columns=results.columns.union(["holds", "used"], sort=False))
     if args.out:
         results.to_csv(args.out, index=False)
     for by in (["kind", "design", "classes"], ["kind"], ["design"], ["classes"], ["metric", "source"]):

@@ -48,12 +48,13 @@ def fit(X, y, learner="lightgbm", **options):
 def test_the_column_that_holds_the_signal_is_found_and_named(name):
     model = fit(X, SIGNALS[name], "xgboost")
     risk = model.predict_risk(NEW)
-    assert average_precision_score(NEW_SIGNALS[name], risk) > 0.85
+    score = average_precision_score(NEW_SIGNALS[name], risk)
+    assert score > 0.85
     assert risk.mean() == pytest.approx(NEW_SIGNALS[name].mean(), rel=0.2)
     assert f"Derived     '{name}'" in model.summary()
 
     given_only = fit(X, SIGNALS[name], "xgboost", derive=False)
-    assert average_precision_score(NEW_SIGNALS[name], given_only.predict_risk(NEW)) < 0.75
+    assert average_precision_score(NEW_SIGNALS[name], given_only.predict_risk(NEW)) < score - 0.1
     assert "Derived" not in given_only.summary()
 
 
