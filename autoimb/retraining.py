@@ -90,7 +90,7 @@ def _options(model: Any, old: Model) -> dict[str, Any]:
             "n_jobs": old.n_jobs,
         }
         options |= dict.fromkeys(("learners", "resamplers", "class_weight"))  # The members hold those.
-    categories = [column.name for column in old.schema.by_kind["category"]]
+    categories = [column.name for column in old.schema.by_kind["category"] if not column.is_presence_only]
     return options | {"pos_label": old.labels.rare_label, "categorical": categories or None}
 
 

@@ -4,7 +4,7 @@ import pytest
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 
-from autoimb import InputError, Learner, load, refit
+from autoimb import AutoImbWarning, InputError, Learner, load, refit
 from tests.conftest import fit_quietly, mixed_table, quick
 
 
@@ -81,3 +81,26 @@ def test_out_of_fold_probabilities_are_in_the_users_order(table):
     assert model.oof_proba_.shape == (800, 2)
     assert X["opened"][~is_validated].max() < X["opened"][is_validated].min()
     assert np.corrcoef(model.oof_proba_[is_validated, 0], model.predict_risk(X[is_validated]))[0, 1] > 0.7
+
+
+def test_a_new_gap_holds_for_the_history_too(log, log_model):
+    assert log_model.pipeline_.model.history_plan.uses_labels
+    new = refit(log_model, log[:9000], gap="14D")
+    assert new.pipeline_.model.history_plan.gap == 14 * 86_400
+    # Labels of the last ten days have not arrived under the new gap, and three days' have under the old.
+    past, rows = log[:9000], log[9000:9050]
+    is_recent = pd.to_datetime(past["paid_at"]) > pd.to_datetime(rows["paid_at"]).min() - pd.Timedelta("10D")
+    changed = past.assign(fraud=past["fraud"].mask(is_recent, log_model.pos_label_))
+    assert np.array_equal(new.predict_risk(rows, changed), new.predict_risk(rows, past))
+    assert not np.array_equal(log_model.predict_risk(rows, changed), log_model.predict_risk(rows, past))
+    with pytest.raises(InputError, match="needs a gap"):
+        refit(log_model, log[:9000], gap=None)
+
+
+def test_a_reference_that_few_rows_have_stays_a_flag(table):
+    X, y = table
+    X = X.assign(ticket=[f"T{at}x" if at % 20 == 0 else None for at in range(len(X))])
+    old = fit_quietly(quick(n_trials=1), X, y)
+    with pytest.warns(AutoImbWarning, match="'ticket' is a reference"):
+        new = refit(old, X, y)
+    assert new.pipeline_.schema.columns == old.pipeline_.schema.columns

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +23,8 @@ Kind = Literal["number", "category", "date", "duration", "list", "text"]
 UNSEEN = -1
 #: The last of a column's `remarks`, which stands for every remark that is not listed.
 OTHER_REMARKS = ""
+#: A missing cell is the one level, and so every value is unseen.
+PRESENCE_LEVELS = {"": 0}
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,16 @@ class Column:
     #: If some cells held words in place of a value: the keys of the common ones, and `OTHER_REMARKS`.
     remarks: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def level_spellings(self) -> list[str]:
         """The first spelling of each level, in the order of their codes."""
         spellings = {code: spelling for spelling, code in reversed(list(self.levels.items()))}
         return [spellings[code] for code in range(len(spellings))]
+
+    @property
+    def is_presence_only(self) -> bool:
+        """Whether it is a category that tells no more than whether a row has a value."""
+        return self.levels == PRESENCE_LEVELS
 
     @property
     def level_names(self) -> list[str]:

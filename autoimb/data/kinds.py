@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from autoimb.data import ids
-from autoimb.data.columns import OTHER_REMARKS, Column, Kind
+from autoimb.data.columns import OTHER_REMARKS, PRESENCE_LEVELS, Column, Kind
 from autoimb.data.date_columns import settle_date, with_distances
 from autoimb.data.levels import SENTENCE_WORDS, DistinctCells, find_levels, truth_levels
 from autoimb.data.parsing.cells import as_text, is_mostly
@@ -299,7 +299,7 @@ class _Judge:
             self._add_category(distinct, name)
         elif distinct.has_value.mean() < ids.MIN_PRESENT:
             self.kinds.notes.append(f"{name!r} is a reference that only some rows have. Only that is used.")
-            self._keep(Column(name, "category", levels={"": 0}))
+            self._keep(Column(name, "category", levels=PRESENCE_LEVELS))
         else:
             self.kinds.left_out[name] = reason
 

@@ -51,7 +51,12 @@ def with_candidates(
     log, events = read_log(fields), fields.read(rows, with_labels=False)
     times = np.sort(log[:, TIME])
     start, end = np.quantile(times, [0.001, 0.999], method="nearest")  # Stray dates have no say.
-    plan = pinned or _plan(table, fields, log, times[(times >= start) & (times <= end)], options.has_gap)
+    if pinned is None:
+        plan = _plan(table, fields, log, times[(times >= start) & (times <= end)], options.has_gap)
+    elif pinned.uses_labels and not options.has_gap:
+        raise InputError("The model learns from past labels, so it needs a gap. Pass how long they take.")
+    else:
+        plan = replace(pinned, gap=table.gap)
 
     values = np.empty((len(plan.columns), len(events)))
     with np.errstate(all="ignore"):
