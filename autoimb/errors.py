@@ -1,6 +1,7 @@
 """The errors and warnings that autoimb raises on purpose. Each message names the cause and the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -14,6 +15,10 @@ class InputError(AutoImbError, ValueError):
 
 class SearchError(AutoImbError, RuntimeError):
     """The search could not run, or none of its trials finished."""
+
+
+class OutOfMemoryError(AutoImbError, MemoryError):
+    """The table is within the limits, but too big for this machine."""
 
 
 class AutoImbWarning(UserWarning):
@@ -33,3 +38,14 @@ def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     nearest = get_close_matches(str(name), names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"There is no {what} {str(name)!r}.{hint} Choose from {listing(names, 24)}.")
+
+
+@contextmanager
+def naming_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise OutOfMemoryError(
+            "There is not enough memory for this table. Pass fewer columns or a shorter time_budget, which "
+            "keeps fewer rows; or pass the rows as a folder of Parquet files."
+        ) from error

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -17,8 +17,8 @@ from autoimb.analysis.evaluation import Evaluation, flat_estimate
 from autoimb.analysis.explanation import Explanation
 from autoimb.analysis.summary import cautions
 from autoimb.data.aliases import ColumnLike, ColumnNames, CVLike, HistoryLike, Partitioned, TableLike
-from autoimb.data.table import read_table
-from autoimb.errors import AutoImbWarning
+from autoimb.data.table import Table, read_table
+from autoimb.errors import AutoImbWarning, naming_lack_of_memory
 from autoimb.fitted import FittedPipeline
 from autoimb.learners.base import Learner
 from autoimb.metrics.base import MetricLike
@@ -29,23 +29,22 @@ from autoimb.resamplers import Resampler
 from autoimb.search.budget import TimeBudget
 from autoimb.search.history import add_history
 from autoimb.search.leaderboard import leaderboard
-from autoimb.search.packaging import FitRecord, calibrate, drift_references, summarise_oof, write_card
+from autoimb.search.packaging import FitRecord, package, write_card
 from autoimb.search.problem import encode_table, read_inputs, split_table
 from autoimb.search.provenance import provenance_of
 from autoimb.search.quiet import quiet
-from autoimb.search.refit import refit, refit_test
+from autoimb.search.refit import refit
 from autoimb.search.rerun import Shipped, rerun
-from autoimb.search.selection import select
 from autoimb.search.storage import resumed
-from autoimb.search.study import search
+from autoimb.search.study import search_and_select
 from autoimb.search.trial import ranked
 from autoimb.search.trial_store import TrialStore
 from autoimb.search.unfitted import unfitted_pipeline
 from autoimb.utils.arrays import Array, shift_prior
 from autoimb.utils.atomic import StrPath
+from autoimb.utils.interrupts import counting_interrupts
 from autoimb.utils.tracking import log_fit
 from autoimb.validation.estimate import Estimate
-from autoimb.validation.operating_point import find_operating_point
 
 if TYPE_CHECKING:
     from imblearn.pipeline import Pipeline
@@ -211,51 +210,42 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         AutoImbalance
             The fitted estimator itself.
         """
-        self._fit(X, y, sample_weight, groups, timestamps, history, shipped=None)
+        self._fit(X, y, sample_weight, groups, timestamps, history)
         return self
 
     def _fit(
-        self, X: Any, y: Any, weight: Any, groups: Any, times: Any, history: Any, shipped: Shipped | None
+        self,
+        X: Any,
+        y: Any,
+        weight: Any,
+        groups: Any,
+        times: Any,
+        history: Any,
+        shipped: Shipped | None = None,
+        check_table: Callable[[Table], object] | None = None,
     ) -> None:
         """With an earlier model's choices in `shipped`, there is no search and no clock."""
         params = self.get_params(deep=False)
         options = resumed(read_options(params))
-        budget = TimeBudget(None if shipped else options.time_budget)
-        arguments = read_inputs(X, y, weight, groups, times, options)
-        options = shipped.options_for(options, arguments) if shipped else options
-        with quiet():
-            table = read_table(arguments, options.reading, options.gap_in_units(arguments))
-            table = replace(table, pinned_derived=shipped.derived) if shipped else table
-            table = add_history(
-                table, X, y, history, arguments, options, shipped.history if shipped else None
-            )
-            splits = split_table(table, arguments, options)
-            problem = encode_table(table, splits, options)
-            if shipped:
-                store, selection = rerun(shipped, problem)
-            else:
-                store = search(problem, budget)
-                in_time = refit_test(problem, budget)
-                selection = select(store.trials, problem.cv.targets, options.metric, options.blend, in_time)
-            problem = problem.for_recipes([trial.recipe for trial in selection.blend.trials])
-            refitted = refit(selection, problem, budget)
-            calibrator, oof, nested_oof = calibrate(refitted, problem)
-            provenance = provenance_of(table, arguments, params, options)
-            model = Model(
-                problem.encoder,
-                refitted.ensemble,
-                calibrator,
-                table.labels,
-                find_operating_point(options.metric, oof, nested_oof),
-                summarise_oof(oof, nested_oof, drift_references(oof, calibrator, refitted, problem), problem),
-                problem.profile,
-                write_card(refitted, store, problem, provenance, budget.is_interrupted),
-                self.n_jobs,
-                problem.table.history,
-            )
-        n_rows = len(arguments.y) if arguments.stands_for is None else None
-        blend = refitted.selection.blend
-        self._keep(model, store, FitRecord(options, problem.table, splits, store.trials, blend, oof, n_rows))
+        with counting_interrupts() as interrupts, naming_lack_of_memory():
+            budget = TimeBudget(None if shipped else options.time_budget, interrupts)
+            arguments = read_inputs(X, y, weight, groups, times, options)
+            options = shipped.options_for(options, arguments) if shipped else options
+            with quiet():
+                table = read_table(arguments, options.reading, options.gap_in_units(arguments))
+                table = replace(table, pinned_derived=shipped.derived) if shipped else table
+                plan = shipped.history if shipped else None
+                table = add_history(table, X, y, history, arguments, options, plan)
+                if check_table:
+                    check_table(table)
+                problem = encode_table(table, split_table(table, arguments, options), options)
+                store, selection = rerun(shipped, problem) if shipped else search_and_select(problem, budget)
+                problem = problem.for_recipes([trial.recipe for trial in selection.blend.trials])
+                refitted = refit(selection, problem, budget)
+                provenance = provenance_of(table, arguments, params, options)
+                card = write_card(refitted, store, problem, provenance, budget.is_interrupted)
+                model, oof = package(refitted, problem, card, self.n_jobs)
+            self._keep(model, store, FitRecord.of(problem, store, refitted, oof, arguments))
 
     def _keep(self, model: Model, store: TrialStore, record: FitRecord) -> None:
         """Set the fitted attributes, and pass on what the user should know."""

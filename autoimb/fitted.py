@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -426,7 +427,7 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         """
         output = check_model_path(path, pack_numbers)
         if output.suffix.lower() == ".onnx":
-            content = _onnx_content(self.model, pack_numbers)
+            content = import_onnx().export.onnx_content(self.model, pack_numbers)
         else:
             versions = current_versions(self.model.own_objects)
             stamped = replace(self.model, card=replace(self.card, versions=versions))
@@ -535,11 +536,12 @@ def load(path: StrPath, trusted: bool = False) -> FittedPipeline:
     return FittedPipeline.from_model(read_model(path, trusted))
 
 
-def _onnx_content(model: Model, pack_numbers: bool) -> bytes:
+def import_onnx() -> ModuleType:
+    """The package `autoimb.onnx`, which needs an extra."""
     try:
-        from autoimb.onnx.export import onnx_content
+        from autoimb import onnx
     except ModuleNotFoundError as error:
         raise InputError(
             f"ONNX export needs {error.name}. Install autoimb with its extra: autoimb[onnx]."
         ) from error
-    return onnx_content(model, pack_numbers)
+    return onnx

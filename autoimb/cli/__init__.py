@@ -3,67 +3,63 @@
 import gc
 import io
 import os
+import signal
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from autoimb.cli import fitting, using
-from autoimb.errors import AutoImbError, AutoImbWarning
-from autoimb.utils.text import printable
+from autoimb.errors import AutoImbError, AutoImbWarning, naming_lack_of_memory
+from autoimb.utils.text import printable, show_line
 from autoimb.version import __version__
 
-MISTAKE = 2
+MISTAKE, INTERRUPTED = 2, 130
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+
+@click.group(
+    commands=[
+        fitting.fit,
+        using.predict,
+        using.evaluate,
+        using.adjust,
+        fitting.refit,
+        using.compare,
+        using.suggest,
+        using.drift,
+        using.inspect,
+    ],
+    context_settings={"show_default": True, "max_content_width": 110},
 )
-for command in (
-    fitting.fit,
-    using.predict,
-    using.evaluate,
-    using.adjust,
-    fitting.refit,
-    using.compare,
-    using.suggest,
-    using.drift,
-    using.inspect,
-):
-    app.command()(command)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"autoimb {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
-    ] = False,
-) -> None:
+@click.version_option(__version__, message="autoimb %(version)s")
+def app() -> None:
     """Automatic model selection for imbalanced data."""
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(printable(f"Warning: {message}"), file=sys.stderr)
+    show_line(printable(f"Warning: {message}"))
 
 
 def main() -> None:
     """Run a command. A user's mistake gets one message and exit status 2."""
     gc.disable()  # Reading the flags imports much too. `quick_imports` starts the collector again.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # It then does all that Ctrl-C does.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label may be beyond the terminal's encoding.
     with warnings.catch_warnings(action="ignore"):
         warnings.simplefilter("default", AutoImbWarning)
         warnings.showwarning = _show_warning
         try:
-            app(prog_name="autoimb")
+            with naming_lack_of_memory():
+                sys.exit(app(prog_name="autoimb", standalone_mode=False) or 0)
+        except click.ClickException as error:
+            error.show()
+            sys.exit(MISTAKE)
+        except click.Abort:
+            sys.exit(INTERRUPTED)
         except AutoImbError as error:
-            print(printable(f"Error: {error}"), file=sys.stderr)
+            show_line(printable(f"Error: {error}"))
             sys.exit(MISTAKE)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

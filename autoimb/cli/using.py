@@ -1,9 +1,11 @@
 """The commands that use a saved model."""
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, Exit, Option
+from click import argument, command, option
 
 from autoimb.cli import flags
 from autoimb.cli.startup import quick_imports
@@ -11,69 +13,77 @@ from autoimb.errors import InputError
 from autoimb.utils.atomic import check_output
 from autoimb.utils.text import labelled_lines, printable
 
+if TYPE_CHECKING:
+    from autoimb.io import Dialect
 
+
+@command()
+@flags.model_file
+@flags.table_out
+@flags.names("--keep", "Columns to copy to the output.")
+@option("--reasons", default=0, metavar="N", help="Add each row's N strongest reasons for a high risk.")
+@option("--n-jobs", type=int, metavar="N", help="Threads; -1 for every core. By default as in `autoimb fit`.")
+@flags.trusted
+@flags.data
 def predict(
-    path: flags.ModelFile,
-    data: flags.Data,
-    out: flags.TableOut = None,
-    keep: Annotated[list[str] | None, flags.names("Columns to copy to the output.")] = None,
-    reasons: Annotated[
-        int, Option(metavar="N", help="Add each row's N strongest reasons for a high risk.")
-    ] = 0,
-    n_jobs: Annotated[
-        int | None, Option(metavar="N", help="Threads; -1 for every core. By default as in `autoimb fit`.")
-    ] = None,
-    history: flags.History = None,
-    trusted: flags.Trusted = False,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    header: flags.Header = None,
-    date_format: flags.DateFormat = None,
+    path: Path,
+    data: str,
+    history: str | None,
+    dialect: "Dialect",
+    date_format: str | None,
+    trusted: bool,
+    out: Path | None,
+    keep: Sequence[str],
+    reasons: int,
+    n_jobs: int | None,
 ) -> None:
     """Write a prediction and a probability for each row."""
     with quick_imports():
         from autoimb.cli.reading import batches_with_history, open_model
         from autoimb.cli.results import predictions
-        from autoimb.io import Dialect, write_table
+        from autoimb.io import write_table
 
     out = out and check_output(out, [path, data, history or data])
     model = open_model(path, trusted, date_format)
     if n_jobs is not None:
         model = model.with_n_jobs(n_jobs)
-    batches = batches_with_history(model, data, history, Dialect(separator, decimal, encoding, header))
-    write_table(predictions(model, batches, keep or [], reasons), out)
+    batches = batches_with_history(model, data, history, dialect)
+    write_table(predictions(model, batches, keep, reasons), out)
 
 
+@command()
+@flags.model_file
+@flags.target
+@flags.weight
+@flags.groups
+@option("--by", metavar="COL", help="Also measure each segment of this column.")
+@option("--report", type=Path, help="Also write an HTML report on these rows.")
+@flags.trusted
+@flags.data
+@flags.as_json
 def evaluate(
-    path: flags.ModelFile,
-    data: flags.Data,
-    target: flags.Target = None,
-    weight: flags.Weight = None,
-    groups: flags.Groups = None,
-    by: Annotated[str | None, Option(metavar="COL", help="Also measure each segment of this column.")] = None,
-    report: Annotated[Path | None, Option(help="Also write an HTML report on these rows.")] = None,
-    history: flags.History = None,
-    trusted: flags.Trusted = False,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    header: flags.Header = None,
-    date_format: flags.DateFormat = None,
-    as_json: flags.AsJson = False,
+    path: Path,
+    data: str,
+    history: str | None,
+    dialect: "Dialect",
+    date_format: str | None,
+    trusted: bool,
+    target: str | None,
+    weight: str | None,
+    groups: str | None,
+    by: str | None,
+    report: Path | None,
+    as_json: bool,
 ) -> None:
     """Measure a model on labelled rows."""
     with quick_imports():
         from autoimb.analysis import evaluation
         from autoimb.cli.reading import labelled_for, open_model
         from autoimb.cli.results import print_result
-        from autoimb.io import Dialect
 
     report = report and check_output(report, [path, data, history or data])
     model = open_model(path, trusted, date_format)
-    rows, y = labelled_for(
-        model, data, Dialect(separator, decimal, encoding, header), target, weight, history
-    )
+    rows, y = labelled_for(model, data, dialect, target, weight, history)
     print_result(evaluation.evaluate(model, rows, y, weight, groups, model.metric, by), as_json)
     if report:
         from autoimb.display.held_out import write_held_out_report
@@ -81,33 +91,38 @@ def evaluate(
         write_held_out_report(model, report, rows, y, weight, groups, by)
 
 
+@command()
+@argument("champion", type=Path)
+@argument("challenger", type=Path)
+@flags.target
+@flags.weight
+@flags.groups
+@flags.trusted
+@flags.data
+@flags.as_json
 def compare(
-    champion: Annotated[Path, Argument(help="The model in use.", show_default=False)],
-    challenger: Annotated[Path, Argument(help="The model that might replace it.", show_default=False)],
-    data: flags.Data,
-    target: flags.Target = None,
-    weight: flags.Weight = None,
-    groups: flags.Groups = None,
-    history: flags.History = None,
-    trusted: flags.Trusted = False,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    header: flags.Header = None,
-    date_format: flags.DateFormat = None,
-    as_json: flags.AsJson = False,
+    champion: Path,
+    challenger: Path,
+    data: str,
+    history: str | None,
+    dialect: "Dialect",
+    date_format: str | None,
+    trusted: bool,
+    target: str | None,
+    weight: str | None,
+    groups: str | None,
+    as_json: bool,
 ) -> None:
-    """Measure how much better one model is than another, on the same labelled rows."""
+    """Measure how much better a challenger is than the model in use, on the same labelled rows."""
     with quick_imports():
         from autoimb.analysis.comparison import compare_models
         from autoimb.cli.reading import labelled_for, open_model, target_of
         from autoimb.cli.results import print_result
-        from autoimb.io import Dialect
 
     if "-" in (data, history):
         raise InputError("Each model reads the rows in turn, so they cannot be piped. Pass a file.")
     models = [open_model(path, trusted, date_format) for path in (champion, challenger)]
-    dialect, target = Dialect(separator, decimal, encoding, header), target_of(models[0], target)
+    target = target_of(models[0], target)
     rows, labels = zip(
         *(
             labelled_for(each, data, dialect, target, weight, history if each.history_plan else None)
@@ -118,17 +133,24 @@ def compare(
     print_result(compare_models(models, rows, labels[0], groups, weight), as_json)
 
 
+@command()
+@flags.model_file
+@flags.model_out(required=True)
+@option("--metric", help="Choose the decision rule for this metric or cost.")
+@option("--prevalence", type=float, metavar="P", help="The rare class's share in use.")
+@option("--threshold", type=float, metavar="P", help="Flag the rows with this risk or more.")
+@flags.pack_numbers
+@flags.trusted
+@flags.as_json
 def adjust(
-    path: flags.ModelFile,
-    out: Annotated[Path, Option(help="The new model: .joblib or .onnx.")],
-    metric: Annotated[str | None, Option(help="Choose the decision rule for this metric or cost.")] = None,
-    prevalence: Annotated[float | None, Option(metavar="P", help="The rare class's share in use.")] = None,
-    threshold: Annotated[
-        float | None, Option(metavar="P", help="Flag the rows with this risk or more.")
-    ] = None,
-    pack_numbers: flags.PackNumbers = False,
-    trusted: flags.Trusted = False,
-    as_json: flags.AsJson = False,
+    path: Path,
+    out: Path,
+    metric: str | None,
+    prevalence: float | None,
+    threshold: float | None,
+    pack_numbers: bool,
+    trusted: bool,
+    as_json: bool,
 ) -> None:
     """Copy a model with another decision rule, prevalence or format, without training."""
     with quick_imports():
@@ -152,21 +174,24 @@ def adjust(
     pipeline.export(out, pack_numbers=pack_numbers)
     print_saved(pipeline.model, out, as_json)
     if pipeline.constraint_met_ is False:
-        raise Exit(flags.UNMET_CONSTRAINT)
+        sys.exit(flags.UNMET_CONSTRAINT)
 
 
+@command()
+@flags.model_file
+@option("--n", default=100, help="How many rows.")
+@flags.table_out
+@flags.trusted
+@flags.data
 def suggest(
-    path: flags.ModelFile,
-    data: flags.Data,
-    n: Annotated[int, Option(help="How many rows.")] = 100,
-    out: flags.TableOut = None,
-    history: flags.History = None,
-    trusted: flags.Trusted = False,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    header: flags.Header = None,
-    date_format: flags.DateFormat = None,
+    path: Path,
+    data: str,
+    history: str | None,
+    dialect: "Dialect",
+    date_format: str | None,
+    trusted: bool,
+    n: int,
+    out: Path | None,
 ) -> None:
     """Write the rows most worth labelling next, each with its position (from 0) in the file."""
     with quick_imports():
@@ -176,14 +201,11 @@ def suggest(
         from autoimb.analysis.suggest import suggest_labels
         from autoimb.cli.reading import batches_with_history, open_model
         from autoimb.cli.results import beside
-        from autoimb.io import Dialect, write_table
+        from autoimb.io import write_table
 
     out = out and check_output(out, [path, data, history or data])
     model = open_model(path, trusted, date_format)
-    frames, cells = zip(
-        *batches_with_history(model, data, history, Dialect(separator, decimal, encoding, header)),
-        strict=True,
-    )
+    frames, cells = zip(*batches_with_history(model, data, history, dialect), strict=True)
     frame = pd.concat(frames)
     positions = suggest_labels(model, frame, n)
     risk = model.proba(model.read_some(frame.iloc[positions]))[model.labels.rare]
@@ -191,32 +213,36 @@ def suggest(
     write_table([beside(rows, {"position": positions, "probability": risk})], out)
 
 
+@command()
+@flags.model_file
+@flags.trusted
+@flags.data
+@flags.as_json
 def drift(
-    path: flags.ModelFile,
-    data: flags.Data,
-    history: flags.History = None,
-    trusted: flags.Trusted = False,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    header: flags.Header = None,
-    date_format: flags.DateFormat = None,
-    as_json: flags.AsJson = False,
+    path: Path,
+    data: str,
+    history: str | None,
+    dialect: "Dialect",
+    date_format: str | None,
+    trusted: bool,
+    as_json: bool,
 ) -> None:
     """Compare recent rows with the training data."""
     with quick_imports():
         from autoimb.analysis.drift import find_drift
         from autoimb.cli.reading import open_model, rows_for, with_history
         from autoimb.cli.results import print_result
-        from autoimb.io import Dialect
 
     model = open_model(path, trusted, date_format)
-    dialect = Dialect(separator, decimal, encoding, header)
     result = find_drift(model, with_history(model, rows_for(model, data, dialect), history, dialect))
     print_result(result, as_json)
 
 
-def inspect(path: flags.ModelFile, trusted: flags.Trusted = False, as_json: flags.AsJson = False) -> None:
+@command()
+@flags.model_file
+@flags.trusted
+@flags.as_json
+def inspect(path: Path, trusted: bool, as_json: bool) -> None:
     """Show what a model is, what it reads, and what it needs to be served."""
     with quick_imports():
         from autoimb.analysis.summary import summarise

@@ -10,6 +10,7 @@ import pandas as pd
 
 from autoimb.data.frames import as_column, as_rows, is_name, is_sparse
 from autoimb.data.labels import read_labels
+from autoimb.data.limits import check_size
 from autoimb.data.names import column_names, find_column
 from autoimb.data.parsing.cells import factorize, to_numbers
 from autoimb.data.parsing.dates import are_digit_dates, read_moments
@@ -49,6 +50,8 @@ class FitArguments:
         return names_of(self.rows)
 
     def take(self, rows: Array | slice) -> Any:
+        if not isinstance(rows, slice) and np.array_equal(rows, np.arange(len(self.y))):
+            return self.rows  # Uncopied.
         return self.rows[rows] if is_sparse(self.rows) else self.rows.iloc[rows]
 
 
@@ -70,6 +73,7 @@ def read_arguments(
     Rows without a label, where those are allowed, get no weight. They serve as history alone.
     """
     rows, named = as_rows(X)
+    check_size(rows.shape, is_sparse(rows))
     if not rows.shape[1]:
         raise InputError(
             f"Found 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required. Add columns."

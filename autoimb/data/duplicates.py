@@ -3,14 +3,14 @@
 Rows that merely repeat are kept. The winner is then checked on a split that keeps them together.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from autoimb.data.frames import is_sparse
+from autoimb.data.frames import float_columns, is_sparse
 from autoimb.data.parsing.cells import factorize
 from autoimb.utils.arrays import Array
 
@@ -20,8 +20,8 @@ FACTOR_ODDS = 1e5
 ROUND_RATIOS = np.array(
     [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 1 / 3, 0.4, 0.5, 0.6, 2 / 3, 0.7, 0.75, 0.8, 0.9, 1]
 )
-#: Fewer repeated rows than this are chance.
-MIN_REPEATED = 5
+#: Fewer repeated rows than this are chance, and nobody oversamples to add a smaller share of a class.
+MIN_REPEATED, MIN_ADDED_SHARE = 5, 0.15
 #: Nobody oversamples a class to this many times the rest.
 MAX_OVERSHOOT = 3
 
@@ -32,9 +32,9 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 def row_hashes(rows: Any, positions: Sequence[int], beside: Sequence[Array] = ()) -> Array:
     """One number per row, equal where the columns at these positions, and the arrays `beside`, are equal."""
     if is_sparse(rows):
-        columns = iter([_random_projection(rows)])
+        columns: Iterator[Array] = iter([_random_projection(rows)])
     else:
-        columns = (_as_numbers(rows.iloc[:, position]) for position in positions)
+        columns = _as_numbers(rows, positions)
     return mixed_hashes(chain(columns, beside), rows.shape[0])
 
 
@@ -47,9 +47,10 @@ def mixed_hashes(columns: Iterable[Array], n_rows: int) -> Array:
     return hashes
 
 
-def _as_numbers(cells: pd.Series) -> Array:
-    is_numeric = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf"
-    return np.asarray(cells.to_numpy() if is_numeric else factorize(cells)[0])
+def _as_numbers(frame: pd.DataFrame, positions: Sequence[int]) -> Iterator[Array]:
+    is_numeric = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes]
+    numbers = float_columns(frame, [at for at in positions if is_numeric[at]])
+    return (next(numbers) if is_numeric[at] else factorize(frame.iloc[:, at])[0] for at in positions)
 
 
 def _random_projection(matrix: Any) -> Array:
@@ -97,6 +98,6 @@ def _was_raised(counts: Array, reference: Array) -> bool:
     is_round = np.abs(counts.sum() - ROUND_RATIOS * reference.sum()).min() <= 1
     share, natural_share = (1 - len(each) / each.sum() for each in (counts, reference))
     has_repeats = len(counts) > 1 and np.count_nonzero(counts > 1) >= min(MIN_REPEATED, len(counts))
-    return bool(
-        is_round and has_repeats and counts.sum() - len(counts) >= MIN_REPEATED and share > 2 * natural_share
-    )
+    n_added = counts.sum() - len(counts)
+    is_much = n_added >= MIN_REPEATED and share > max(2 * natural_share, MIN_ADDED_SHARE)
+    return bool(is_round and has_repeats and is_much)

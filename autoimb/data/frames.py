@@ -12,12 +12,15 @@ from autoimb.data.parsing.notation import LONG_CODE
 from autoimb.data.parsing.spelling import name_key
 from autoimb.data.parsing.strings import TEXT
 from autoimb.errors import InputError
+from autoimb.utils.arrays import Array
 
 #: One row: its column labels, if it has any, and its cells.
 Record = tuple[tuple[object, ...] | None, Sequence[Any]]
 
 #: Up to this many rows are quicker to read cell by cell than through pandas' columns.
 FEW_ROWS = 32
+#: Cells of numeric columns to take from pandas at once.
+GROUP_CELLS = 400_000
 
 
 def is_sparse(X: Any) -> bool:
@@ -109,6 +112,14 @@ def _from_library(X: Any) -> pd.DataFrame | None:
         frame = pd.DataFrame({at: to_series(X.column(at)) for at in kept}, copy=False)
         return frame.set_axis([X.column_names[at] for at in kept], axis=1)
     return pd.DataFrame(X.to_pandas()) if hasattr(X, "to_pandas") else None
+
+
+def float_columns(frame: pd.DataFrame, positions: Sequence[int]) -> Iterator[Array]:
+    """These numeric columns as float64. Taking them in groups is quick, and never copies the whole table."""
+    size = 1 + GROUP_CELLS // (1 + len(frame))
+    for start in range(0, len(positions), size):
+        group = frame.take(positions[start : start + size], axis=1)
+        yield from np.ascontiguousarray(group.to_numpy(np.float64, na_value=np.nan).T)
 
 
 def to_series(values: pa.Array | pa.ChunkedArray) -> pd.Series:

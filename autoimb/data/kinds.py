@@ -14,6 +14,7 @@ import pyarrow as pa
 from autoimb.data import ids
 from autoimb.data.columns import OTHER_REMARKS, PRESENCE_LEVELS, Column, Kind
 from autoimb.data.date_columns import settle_date, with_distances
+from autoimb.data.frames import float_columns
 from autoimb.data.levels import SENTENCE_WORDS, DistinctCells, find_levels, truth_levels
 from autoimb.data.parsing.cells import as_text, is_mostly
 from autoimb.data.parsing.dates import are_digit_dates, find_date_format
@@ -59,6 +60,8 @@ class Kinds:
     #: The reason for each column that is no feature.
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    #: For each column of free text, the mean number of words in a cell.
+    words_per_text: list[float] = field(default_factory=list)
 
 
 def find_kinds(
@@ -70,17 +73,20 @@ def find_kinds(
     numeric = [
         at for at, name in names.items() if dtypes[at].kind in "biuf" and name not in hints.categorical
     ]
-    block = frame.take(numeric, axis=1).to_numpy(dtype=np.float64, na_value=np.nan)
-    numbers = dict(zip(numeric, np.asfortranarray(block).T, strict=True))
+    numbers, is_numeric = float_columns(frame, numeric), set(numeric)
     for at, name in names.items():
+        values = next(numbers) if at in is_numeric else None
         if dtypes[at].kind == "c":
             raise InputError(f"Complex data not supported: split column {name!r} into two real columns.")
         if name in hints.entities and name not in hints.categorical:
             judge.kinds.left_out[name] = "an entity, of which only the past is used"
             continue
         # Taking a column from pandas costs more than judging a number, so a plain one is never taken.
-        is_plain = at in numbers and not hints.date_format
-        if not (is_plain and judge.add_number(Column(name, "number"), numbers[at], dtypes[at])):
+        if (
+            values is None
+            or hints.date_format
+            or not judge.add_number(Column(name, "number"), values, dtypes[at])
+        ):
             judge.add(frame.iloc[:, at], name)
     columns = with_distances(judge.kinds.columns, judge.median_dates, hints.timestamps)
     return replace(judge.kinds, columns=columns)
@@ -288,13 +294,15 @@ class _Judge:
                 f"{name!r} is not read as numbers, as cells such as {text_of(sample[0])[:40]!r} have a unit "
                 "that is unknown or varies. If it is a quantity, write it in one unit, as bare numbers."
             )
-        if _is_free_text(sample, counts, len(distinct.codes)):
+        n_words = float(np.mean([count_words(cell) for cell in sample]))
+        if n_words >= SENTENCE_WORDS and _are_too_many_for_levels(counts, len(distinct.codes)):
             if any(text_of(cell).lstrip()[:1] in "[{" for cell in sample[:1]):
                 self.kinds.notes.append(
                     f"{name!r} holds nested lists or records, of which only the words are used. Give each "
                     "number in them a column of its own."
                 )
             self._keep(Column(name, "text"))
+            self.kinds.words_per_text.append(n_words)
         elif not (reason := self._reason_against_id(distinct, name)):
             self._add_category(distinct, name)
         elif distinct.has_value.mean() < ids.MIN_PRESENT:
@@ -343,10 +351,8 @@ def _holds_lists(cells: pd.Series) -> bool:
     return any(each is not None and len(each) > 1 for each in lists)
 
 
-def _is_free_text(sample: Sequence[object], counts: Array, n_rows: int) -> bool:
+def _are_too_many_for_levels(counts: Array, n_rows: int) -> bool:
     """Values that repeat are levels, however many words they have."""
     has_many = len(counts) >= min(TEXT_MIN_VALUES, 0.9 * n_rows)
     hardly_repeats = counts.mean() < LEVEL_ROWS or np.mean(counts == 1) > 2 / 3
-    return bool(
-        has_many and hardly_repeats and np.mean([count_words(cell) for cell in sample]) >= SENTENCE_WORDS
-    )
+    return bool(has_many and hardly_repeats)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from autoimb.data.columns import Column, Kind
-from autoimb.data.frames import Record, as_records, as_rows, is_sparse
+from autoimb.data.frames import GROUP_CELLS, Record, as_records, as_rows, is_sparse
 from autoimb.data.names import column_names, match_names
 from autoimb.data.parsing.calendar import SECONDS_PER_DAY
 from autoimb.data.parsing.cells import number_of
@@ -21,8 +21,6 @@ from autoimb.utils.threads import run_in_threads, threads_for
 
 #: For each of `Schema.groups`, where its columns are among the columns of some rows.
 Positions = Mapping[str, Sequence[int]]
-#: Cells of numeric columns to take from pandas at once.
-_GROUP_CELLS = 400_000
 #: Cells of these types are numbers as they are.
 _PLAIN_NUMBERS = frozenset({float, int, bool, np.float64})
 
@@ -122,7 +120,21 @@ class Schema:
         unknown = [name for name in spelled if name not in self.given] if self.named else []
         return replace(self, columns=columns, given=[*self.given, *unknown], is_sparse=False)
 
-    def read(self, X: Any, n_jobs: int | None = 1) -> Values:
+    def narrow(self, values: Values, to: "Schema") -> Values:
+        """Values that it read, as a schema with only some of its columns would read the same rows."""
+        if to is self:
+            return values
+        number_at = {source: at for at, source in enumerate(self.number_sources)}
+        category_at = {column.name: at for at, column in enumerate(self.by_kind["category"])}
+        return Values(
+            values.numbers[:, [number_at[source] for source in to.number_sources]].astype(
+                np.float64, copy=False
+            ),
+            values.codes[[category_at[column.name] for column in to.by_kind["category"]]],
+            values.sparse,
+        )
+
+    def read(self, X: Any, n_jobs: int | None = 1, dtype: Any = np.float64) -> Values:
         """Convert rows. Extra columns are ignored, and a missing one is an error."""
         if not self.is_sparse and (records := as_records(X)):
             # Whatever cannot be read cell by cell is left to the columns, which also word the errors.
@@ -135,7 +147,7 @@ class Schema:
             return self._read_sparse(rows)
         frame = pd.DataFrame(rows.toarray()) if is_sparse(rows) else rows
         labels = tuple(frame.columns.tolist()) if named else None
-        return self._read_columns(frame, self._positions(labels, frame.shape[1]), n_jobs)
+        return self._read_columns(frame, self._positions(labels, frame.shape[1]), n_jobs, dtype)
 
     def with_names(self, X: Any) -> pd.DataFrame:
         """The rows as a frame, with the model's names for its columns if either side has none."""
@@ -170,9 +182,9 @@ class Schema:
         terms = [_hash_terms(cells) for cells in zip(*texts, strict=True)]
         return Values(np.array(numbers, dtype=np.float64), np.array(codes, dtype=np.int32).T, terms)
 
-    def _read_columns(self, frame: pd.DataFrame, at: Positions, n_jobs: int | None) -> Values:
+    def _read_columns(self, frame: pd.DataFrame, at: Positions, n_jobs: int | None, dtype: Any) -> Values:
         """Many rows, column by column. Each job fills its own part of the result."""
-        numbers = np.empty((len(self.number_sources), len(frame)))
+        numbers = np.empty((len(self.number_sources), len(frame)), dtype)
         codes = np.empty((len(at["category"]), len(frame)), dtype=np.int32)
         inputs = [np.empty((column.n_inputs, len(frame))) for column in self.groups["compound"]]
         jobs = _number_jobs(frame, self.groups["plain"], at["plain"], numbers)
@@ -251,7 +263,7 @@ def _number_jobs(
             cells.to_numpy(np.float64) if is_plain else cells.to_numpy(np.float64, na_value=np.nan)
         ).T
 
-    size = 1 + _GROUP_CELLS // (1 + len(frame))
+    size = 1 + GROUP_CELLS // (1 + len(frame))
     return jobs + [
         partial(fill_group, numeric[start : start + size]) for start in range(0, len(numeric), size)
     ]

@@ -4,20 +4,37 @@ import numpy as np
 
 from autoimb.utils.arrays import Array
 
-#: No table is subsampled below this many rows, whatever the budget, and none keeps more than the second.
-MIN_ROWS, MAX_ROWS = 6_000, 1_000_000
 #: Rows times columns to search on, and more for each second of budget. Tuned on the benchmark's tables.
 CELLS, CELLS_PER_SECOND = 400_000, 160_000
-#: Each row costs about as much as this many columns, whatever its width.
-ROW_COST = 12
+#: A small table needs its rows more than it needs trials. So this many stay, if they come to no more than so
+#: many cells for each second.
+AMPLE_ROWS, MAX_CELLS_PER_SECOND = 6_000, 2_000_000
+MIN_ROWS, MAX_ROWS = 1_000, 1_000_000
+#: Each row costs about as much as this many columns, whatever its width, and so does each term of a text.
+ROW_COST, TERM_COST = 12, 4
+#: Of more columns than the first, each fold keeps the most relevant, and never fewer than the second.
+MAX_SEARCHED_COLUMNS, MIN_SEARCHED_COLUMNS = 2_000, 300
+#: Reading and screening a column costs this share of searching on it.
+SCREENING_COST = 0.05
+#: Beyond this many classes, a row's cost grows with them, as a model needs an output for each.
+FEW_CLASSES = 3
 #: Beyond this budget, more time goes as much to more trials as to more rows.
 AMPLE_SECONDS = 30
 
 
-def row_limit(seconds: float, n_columns: int) -> int:
-    """How many rows a search of this length should work on."""
+def column_limit(n_columns: int) -> int:
+    """How many columns a search should work on: fewer of a wider table, as more of its best are chance."""
+    return int(min(n_columns, max(MIN_SEARCHED_COLUMNS, MAX_SEARCHED_COLUMNS**2 / max(n_columns, 1))))
+
+
+def row_limit(seconds: float, n_columns: int, n_classes: int, other_cost: float = 0.0) -> int:
+    """How many rows a search of this length should work on. `other_cost` is for a row's texts and history."""
     seconds = min(seconds, np.sqrt(seconds * AMPLE_SECONDS))
-    return int(np.clip((CELLS + CELLS_PER_SECOND * seconds) / (n_columns + ROW_COST), MIN_ROWS, MAX_ROWS))
+    n_searched = column_limit(n_columns)
+    cost = n_searched + SCREENING_COST * (n_columns - n_searched) + other_cost + ROW_COST
+    cost *= max(1, n_classes / FEW_CLASSES)
+    least = np.clip(MAX_CELLS_PER_SECOND * seconds / cost, MIN_ROWS, AMPLE_ROWS)
+    return int(np.clip((CELLS + CELLS_PER_SECOND * seconds) / cost, least, MAX_ROWS))
 
 
 def class_cap(counts: Array, limit: int) -> float:
@@ -31,9 +48,8 @@ def class_cap(counts: Array, limit: int) -> float:
 
 
 def keep_shares(counts: Array, limit: int) -> Array:
-    """The share of each class that a search keeps. No class is cut below half the limit."""
-    cap = max(class_cap(counts, limit), limit / 2)
-    return np.asarray(np.minimum(1, cap / np.maximum(counts, 1)))
+    """The share of each class that a search keeps."""
+    return np.asarray(np.minimum(1, class_cap(counts, limit) / np.maximum(counts, 1)))
 
 
 def subsample(y: Array, quotas: Array, seed: int, weight: Array | None = None) -> tuple[Array, Array]:

@@ -1,8 +1,10 @@
 """Read the user's inputs once, into the rows that the search works on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +22,7 @@ from autoimb.data.parsing.spelling import name_key
 from autoimb.data.row_selection import KeptRows, select_rows
 from autoimb.data.schema import Schema
 from autoimb.data.split_candidates import SplitCandidate, column_candidates, equal_row_candidates
-from autoimb.data.subsampling import row_limit
+from autoimb.data.subsampling import MAX_SEARCHED_COLUMNS, TERM_COST, row_limit
 from autoimb.data.values import Values
 from autoimb.errors import InputError
 from autoimb.utils.arrays import Array, divide, is_minority, random_rows
@@ -30,7 +32,7 @@ DROPPED = "dropped on request"
 SAMPLE_ROWS = 20_000
 #: An id with fewer values is not suggested as an entity.
 MIN_ENTITIES = 5
-#: A sparse matrix is encoded into about this many columns, and an entity's history costs as much as so many.
+#: A text or a sparse matrix becomes about this many columns, and an entity's history costs so many.
 SPARSE_WIDTH, ENTITY_WIDTH = 100, 20
 
 
@@ -77,8 +79,9 @@ class Table:
     gap: float = 0.0
     #: Whether any two of the user's rows were equal.
     had_repeats: bool = False
-    #: The work that each encoder may spend on finding derived columns.
+    #: The work that each screen of columns may take, and whether to screen for derived ones.
     screening_seconds: float = 0.0
+    derives: bool = False
     target: str | None = None
     #: The reason for each column that is no feature.
     left_out: Mapping[str, str] = field(default_factory=dict)
@@ -112,7 +115,7 @@ class Table:
     def is_warm(self) -> Array:
         return np.full(len(self.y), True) if self.times is None else self.times >= self.warm_up_end
 
-    @property
+    @cached_property
     def usual_rows(self) -> Array:
         """Those that new rows should be like. With history, the earlier half have too short a past."""
         if self.history is None or self.times is None:
@@ -120,25 +123,34 @@ class Table:
         return np.flatnonzero(self.times >= np.median(self.times))
 
     def with_history(self, plan: HistoryPlan, values: Array) -> "Table":
-        """With these history columns in place of any that it has."""
-        schema, numbers = self.schema, self.values.numbers
-        given = [column for column in schema.columns if column.name not in schema.added]
-        added = [Column(name, "number", rank=rank) for rank, name in enumerate(plan.names, len(given))]
-        span = self.history_span
+        """With these history columns as the last of its plain numbers."""
+        schema, end = self.schema, len(self.schema.groups["plain"])
+        added = [
+            Column(name, "number", rank=rank) for rank, name in enumerate(plan.names, len(schema.columns))
+        ]
+        numbers = np.hstack([self.values.numbers[:, :end], values, self.values.numbers[:, end:]])
         return replace(
             self,
-            schema=replace(schema, columns=(*given, *added), added=tuple(plan.names)),
-            values=replace(
-                self.values, numbers=np.hstack([numbers[:, : span.start], values, numbers[:, span.stop :]])
-            ),
+            schema=replace(schema, columns=(*schema.columns, *added), added=tuple(plan.names)),
+            values=replace(self.values, numbers=numbers),
             history=plan,
         )
 
-    @property
-    def history_span(self) -> slice:
-        """Where the history columns are among the numbers."""
-        end = len(self.schema.groups["plain"])
-        return slice(end - len(self.schema.added), end)
+    def without(self, names: Set[str]) -> "Table":
+        """Without these plain numbers and categories."""
+        if not names:
+            return self
+        schema = replace(
+            self.schema,
+            columns=tuple(column for column in self.schema.columns if column.name not in names),
+            added=tuple(name for name in self.schema.added if name not in names),
+        )
+        return replace(
+            self,
+            schema=schema,
+            values=self.schema.narrow(self.values, schema),
+            history=self.history and self.history.keeping(schema.added),
+        )
 
     @property
     def true_weight(self) -> Array:
@@ -155,8 +167,7 @@ def read_table(arguments: FitArguments, options: ReadOptions, gap: float = 0.0) 
     sample = random_rows(len(arguments.y), SAMPLE_ROWS)
     kinds = _kinds(arguments, sample, max(1, len(arguments.y) / SAMPLE_ROWS), candidates, hints)
     hashes = _hashes(arguments, candidates, kinds)
-    width = SPARSE_WIDTH if is_sparse(arguments.rows) else _width(kinds) + ENTITY_WIDTH * len(hints.entities)
-    limit = row_limit(options.seconds, width)
+    limit = _row_limit(arguments, kinds, len(hints.entities), options.seconds)
     kept = select_rows(arguments, hashes, gap, limit, options.seed)
     positions = kept.positions
 
@@ -176,7 +187,7 @@ def read_table(arguments: FitArguments, options: ReadOptions, gap: float = 0.0) 
     return Table(
         schema,
         labels,
-        schema.read(rows),
+        schema.read(rows, dtype=_number_type(arguments, schema)),
         y,
         positions=positions,
         weight=weight,
@@ -215,8 +226,21 @@ def _monotone(given: Mapping[object, int], schema: Schema, n_classes: int) -> di
     return monotone
 
 
-def _width(kinds: Kinds) -> int:
-    return sum(column.n_inputs for column in kinds.columns)
+def _row_limit(arguments: FitArguments, kinds: Kinds, n_entities: int, seconds: float) -> int:
+    terms = [arguments.rows.nnz / len(arguments.y)] if is_sparse(arguments.rows) else kinds.words_per_text
+    other_cost = sum(SPARSE_WIDTH + TERM_COST * n_terms for n_terms in terms) + ENTITY_WIDTH * n_entities
+    other_cost += sum(column.n_inputs - 1 for column in kinds.columns)
+    return row_limit(seconds, len(kinds.columns), len(arguments.classes), other_cost)
+
+
+def _number_type(arguments: FitArguments, schema: Schema) -> Any:
+    """A table that each fold will screen keeps its own type. Only the chosen columns become float64."""
+    names = {column.name for column in schema.groups["plain"]}
+    if len(names) <= MAX_SEARCHED_COLUMNS or schema.groups["compound"]:
+        return np.float64
+    types = {each for name, each in zip(arguments.names, arguments.rows.dtypes, strict=True) if name in names}
+    are_plain = all(isinstance(each, np.dtype) and each.kind in "biuf" for each in types)
+    return np.result_type(*types) if are_plain else np.float64
 
 
 def _hashes(arguments: FitArguments, candidates: Mapping[int, str], kinds: Kinds) -> Array:

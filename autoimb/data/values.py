@@ -12,6 +12,7 @@ class Values:
     """What `Schema.read` makes of a user's rows. Nothing has been learnt from them yet."""
 
     #: float64 of shape (rows, numbers), with NaN for missing. `Schema.number_names` names them.
+    #: A very wide table has a smaller type until its columns are chosen.
     numbers: Array
     #: int32 of shape (category columns, rows): each cell's level, or -1 for one never seen.
     codes: Array
@@ -21,8 +22,9 @@ class Values:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def with_numbers(self, positions: Array | slice) -> "Values":
-        return Values(self.numbers[:, positions], self.codes, self.sparse)
+    @property
+    def terms_per_row(self) -> int:
+        return int(sum(block.nnz for block in self.sparse) // max(1, len(self)))
 
     def take(self, rows: Array | slice) -> "Values":
         return Values(self.numbers[rows], self.codes[:, rows], [block[rows] for block in self.sparse])

@@ -68,7 +68,7 @@ class Screen:
 
     def run(self, seconds: float) -> Derivation:
         """`seconds` sets the amount of work, which is counted and not timed."""
-        if not seconds or len(self._graded) + len(self.values.codes) < 2:
+        if len(self._graded) + len(self.values.codes) < 2:
             return Derivation()
         with np.errstate(all="ignore"):
             kept = [each for sample in self._samples(seconds) for each in self._derive(sample)]

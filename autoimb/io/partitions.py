@@ -13,6 +13,7 @@ import pyarrow as pa
 from autoimb.data.arguments import read_some_weights
 from autoimb.data.frames import is_dask, to_series
 from autoimb.data.labels import read_labels
+from autoimb.data.limits import check_size
 from autoimb.data.names import column_names, find_column
 from autoimb.data.subsampling import keep_shares, row_limit
 from autoimb.data.table import ReadOptions
@@ -76,6 +77,7 @@ def subsample_partitions(
     `per_row` is the labels, weights, groups and timestamps: each a column's name, a Dask Series or None.
     """
     frame = X if is_dask(X) else read_folder(X)
+    check_size((1, len(frame.columns)))
     series = _dask_series(per_row)
     whole = frame.assign(**series) if series else frame
     target = _source_of("y", per_row[0], frame)
@@ -88,7 +90,8 @@ def subsample_partitions(
     if weight is not None:
         parts = whole[[target, weight]].map_partitions(_weight_totals, target, weight, meta=(None, float))
         totals = parts.compute(**where).groupby(level=0).sum().reindex(counts.index.astype(object))
-    shares = keep_shares(counts.to_numpy(dtype=np.int64), row_limit(reading.seconds, len(frame.columns)))
+    limit = row_limit(reading.seconds, len(frame.columns), len(counts))
+    shares = keep_shares(counts.to_numpy(dtype=np.int64), limit)
     # A row's chance of being kept, for each unit of its weight.
     rates = np.where(
         shares < 1, shares * counts.to_numpy(float) / np.maximum(totals.to_numpy(float), TINY), np.inf

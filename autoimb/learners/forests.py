@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from autoimb.features.training_set import TrainingSet
+from autoimb.features.training_set import Shape, TrainingSet
 from autoimb.learners.base import BuiltIn, Preset, fit_weighted
 from autoimb.learners.binning import binned
 from autoimb.learners.projections import PROJECTIONS, oblique
@@ -25,6 +25,8 @@ SHRINK = 0.03
 MAX_LEAVES = 1_000
 #: On a wide table, `colsample` is a share of this many columns.
 MAX_COLUMNS = 120
+#: Beyond this many classes, the class counts in each node are most of a tree's time and size.
+FEW_CLASSES = 10
 
 
 def flatten(fitted: Sequence[Any], shares: Array) -> Trees:
@@ -50,7 +52,9 @@ def forest_settings(data: TrainingSet, colsample: float, min_samples_leaf: int) 
     return {
         "max_features": max(1, round(colsample * min(n_columns, MAX_COLUMNS))),
         "min_samples_leaf": min(min_samples_leaf, 1 + n_rows // 20),
-        "max_leaf_nodes": MAX_LEAVES if n_rows > 10 * MAX_LEAVES else None,
+        "max_leaf_nodes": MAX_LEAVES
+        if n_rows * max(1, data.n_classes / FEW_CLASSES) > 10 * MAX_LEAVES
+        else None,
         "criterion": "entropy",
     }
 
@@ -89,6 +93,10 @@ def fit_tree(
     yield flatten([fit_weighted(tree, data)], data.shares)
 
 
+def _work(shape: Shape) -> float:
+    return shape.rows * min(shape.columns, MAX_COLUMNS) * max(1, shape.classes / FEW_CLASSES)
+
+
 FOREST_SPACE = {"colsample": (0.1, 0.9), "min_samples_leaf": (1, 30, "log")}
 _EXTRA_TREES = {"projections": 0, "colsample": 0.3, "min_samples_leaf": 1, "ranks": False}
 
@@ -108,7 +116,7 @@ LEARNERS = [
         staged="trees",
         stages=TREES,
         keeps_monotone=True,
-        seconds=lambda shape: 0.02 + 1.5e-6 * shape.rows * min(shape.columns, MAX_COLUMNS),
+        seconds=lambda shape: 0.02 + 1.5e-6 * _work(shape),
         presets=[Preset(rank=200, settings={"projections": 0, "colsample": 0.2, "min_samples_leaf": 3})],
     ),
     BuiltIn(
@@ -118,7 +126,7 @@ LEARNERS = [
         staged="trees",
         stages=(*TREES, 256),
         keeps_monotone=True,
-        seconds=lambda shape: 0.015 + 6e-7 * shape.rows * min(shape.columns, MAX_COLUMNS),
+        seconds=lambda shape: 0.015 + 6e-7 * _work(shape),
         presets=[
             Preset(rank=150, rank_if_many_rare=70, settings=dict(_EXTRA_TREES, ranks=True)),
             Preset(rank=40, rank_if_many_rare=210, prior=0.15, settings=_EXTRA_TREES),

@@ -15,7 +15,7 @@ class _Ranking(Metric):
 
     uses_decisions = False
     needs_two_classes = True
-    refit_gain = 0.12
+    refit_gain = 0.07
 
     @abstractmethod
     def of_curve(self, caught: Array, false_alarms: Array) -> Array:

@@ -37,26 +37,33 @@ def tune_weights(objective: Objective, predictions: Predictions) -> DecisionWeig
     """Coordinate ascent on the classes' weights, from the smallest class to the largest."""
     labels = one_hot(predictions.y, predictions.n_classes)
     truth = predictions.weight * ((1 - SMOOTHING) * labels + SMOOTHING * predictions.proba)
-    log_proba = log(predictions.proba)
+    actual, log_proba = truth.sum(axis=1), log(predictions.proba)
     log_weights = np.zeros(predictions.n_classes)
     # A class with no row here has nothing to be tuned on, and keeps a weight of 1.
-    tuned = [code for code in np.argsort(truth.sum(axis=1)) if labels[code].any()]
+    tuned = [code for code in np.argsort(actual) if labels[code].any()]
+    scores, winner = log_proba.copy(), log_proba.argmax(axis=0)
     for code in tuned * PASSES:
-        log_weights[code] = 0
-        counts = _counts_by_weight(predictions, truth, log_proba + log_weights[:, None], code)
+        # Only the rows that this class wins need a look at every other class.
+        scores[code] = -np.inf
+        rival = winner.copy()
+        rival[winner == code] = scores[:, winner == code].argmax(axis=0)
+        deficit = scores[rival, np.arange(len(rival))] - log_proba[code]
+        counts = _counts_by_weight(predictions, truth, actual, code, rival, deficit)
         log_weights[code] = LOG_WEIGHTS[np.argmax(objective(counts) - LOG_WEIGHT_PENALTY * LOG_WEIGHTS**2)]
+        scores[code] = log_proba[code] + log_weights[code]
+        winner = np.where(log_weights[code] > deficit, code, rival)
     return DecisionWeights(np.exp(log_weights))
 
 
-def _counts_by_weight(predictions: Predictions, truth: Array, scores: Array, code: int) -> Counts:
-    """The confusion matrix with each of `LOG_WEIGHTS` added to one class's scores, in one pass."""
+def _counts_by_weight(
+    predictions: Predictions, truth: Array, actual: Array, code: int, rival: Array, deficit: Array
+) -> Counts:
+    """The confusion matrix under each of `LOG_WEIGHTS` for one class, in one pass.
+
+    `rival` is each row's best other class, and `deficit` the log weight that it takes to draw level with it.
+    """
     n_classes, n_steps = predictions.n_classes, len(LOG_WEIGHTS)
-    rows = np.arange(len(predictions))
-    rivals = scores.copy()
-    rivals[code] = -np.inf
-    rival = rivals.argmax(axis=0)
-    # A row goes to its best other class before this step of the grid, and to this class from then on.
-    won_at = np.searchsorted(LOG_WEIGHTS, rivals[rival, rows] - scores[code])
+    won_at = np.searchsorted(LOG_WEIGHTS, deficit)
 
     def totals(if_lost: Array, if_won: Array) -> Array:
         lost = np.bincount(rival * (n_steps + 1) + won_at, if_lost, n_classes * (n_steps + 1))
@@ -64,6 +71,6 @@ def _counts_by_weight(predictions: Predictions, truth: Array, scores: Array, cod
         by_step[code] = np.cumsum(np.bincount(won_at, if_won, n_steps + 1))[:-1]
         return by_step
 
-    hits = totals(truth[rival, rows], truth[code])
+    hits = totals(truth[rival, np.arange(len(rival))], truth[code])
     predicted = totals(predictions.weight, predictions.weight)
-    return Counts(hits, truth.sum(axis=1)[:, None], predicted, predictions.rare)
+    return Counts(hits, actual[:, None], predicted, predictions.rare)

@@ -35,13 +35,16 @@ class Inputs:
 
     @classmethod
     def of(cls, model: Model, pack_numbers: bool) -> "Inputs":
-        schema = model.schema
+        return cls.of_schema(model.schema, model.metric.columns, pack_numbers)
+
+    @classmethod
+    def of_schema(cls, schema: Schema, cost_columns: Sequence[str], pack_numbers: bool) -> "Inputs":
         if schema.is_sparse:
             raise cannot_export("the model was fitted on a sparse matrix", "Fit it on a dense table")
         if texts := [column.name for column in schema.by_kind["text"]]:
             raise cannot_export(f"{listing(texts)} holds free text", f"Fit with drop={texts}")
         columns = {column.name: column for column in schema.columns}
-        for cost in schema.of_numbers(model.metric.columns).columns:
+        for cost in schema.of_numbers(cost_columns).columns:
             if (column := columns.setdefault(cost.name, cost)).kind != "number" or column.remarks:
                 raise cannot_export(
                     f"{cost.name!r} is both a cost and a category", "Take it out of categorical"

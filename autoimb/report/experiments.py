@@ -1,6 +1,5 @@
 """The setting of the report's extra fits: the search's own folds, on few enough rows to take seconds."""
 
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -19,6 +18,7 @@ from autoimb.search.recipe import Recipe
 from autoimb.search.trial import Job, Trial, run_trial
 from autoimb.utils.arrays import Array, Split, random_rows
 from autoimb.utils.statistics import Z_95
+from autoimb.utils.text import show_line
 from autoimb.utils.threads import threads
 from autoimb.validation.estimate import Estimate, bootstrap_weights
 from autoimb.validation.folds import CrossValidation, encode_fold
@@ -119,7 +119,7 @@ class Experiment:
         """Do the work on threads, and show progress."""
         has_bar = self.verbose and is_watched()
         if self.verbose and not has_bar:
-            print(f"report: {title}", file=sys.stderr, flush=True)
+            show_line(f"report: {title}")
         with threads(self.record.options.n_threads) as pool:
             return list(tqdm(pool.map(work, items), title, len(items), leave=False, disable=not has_bar))
 

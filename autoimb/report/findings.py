@@ -77,7 +77,7 @@ class Findings:
     def importance(self) -> dict[str, Estimate]:
         table = self.record.table
         return column_importance(
-            self.model, table.values.take(table.usual_rows), table.true_weight[table.usual_rows]
+            self.model, self.record.values.take(table.usual_rows), table.true_weight[table.usual_rows]
         )
 
     def _once(self, analysis: Callable[[Experiment], Result]) -> Result:

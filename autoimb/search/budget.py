@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from autoimb.utils.interrupts import Interrupts
+
 #: A refit takes longer per row than a fold, and must not be late.
 REFIT_MARGIN = 1.15
 #: Two refits side by side take the longer one's time, plus this share of the shorter one's.
@@ -18,11 +20,15 @@ class TimeBudget:
 
     #: For the whole fit. None if no choice may depend on time.
     seconds: float | None = None
-    start: float = field(default_factory=time.monotonic)
+    interrupts: Interrupts = field(default_factory=Interrupts)
+    start: float = field(default_factory=lambda: time.monotonic())
     #: Seconds kept back for refitting the best blend so far, and for the other steps after the search.
     for_refit: float = 0.0
     for_closing: float = 0.0
-    is_interrupted: bool = False
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.interrupts.count > 0
 
     @property
     def elapsed(self) -> float:

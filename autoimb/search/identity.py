@@ -21,8 +21,16 @@ def search_identity(problem: Problem, space: SearchSpace) -> dict[str, str]:
     sparse = [part for block in values.sparse for part in (block.data, block.indices.astype(np.int64))]
     data = [values.numbers, *values.codes, *sparse, table.y, table.true_weight, *table.costs.values()]
     # A name says what a built-in part is, but not what a user's is.
-    own = [part.estimator for name, part in space.learners.items() if part is not LEARNERS.get(name)]
-    own += [part.sampler for name, part in space.resamplers.items() if part is not RESAMPLERS.get(name)]
+    own = [
+        (part.estimator, part.space)
+        for name, part in space.learners.items()
+        if part is not LEARNERS.get(name)
+    ]
+    own += [
+        (part.sampler, part.space)
+        for name, part in space.resamplers.items()
+        if part is not RESAMPLERS.get(name)
+    ]
     methods = [space.describe(), _fingerprint(own), *sorted(table.monotone.items())]
     return {
         "data": _digest(table.schema.kinds, table.labels.names, *data),

@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from autoimb.data.arguments import FitArguments
 from autoimb.data.table import Table
+from autoimb.data.values import Values
 from autoimb.metrics.predictions import Predictions
 from autoimb.model.card import Member, ModelCard, Provenance
+from autoimb.model.model import Model
 from autoimb.model.versions import current_versions
 from autoimb.options import Options
 from autoimb.scoring.calibrator import Calibrator
@@ -23,6 +26,7 @@ from autoimb.utils.arrays import Array, Split, random_rows
 from autoimb.utils.text import counted
 from autoimb.validation.calibration import fit_calibrator
 from autoimb.validation.oof_summary import MAX_COST_COLUMNS, OutOfFoldSummary
+from autoimb.validation.operating_point import find_operating_point
 from autoimb.validation.probes import to_refit_scale
 
 #: The training rows whose scores `drift` is told of.
@@ -36,7 +40,9 @@ class FitRecord:
     """What the estimator keeps for its report. It holds training rows, and is never exported."""
 
     options: Options
+    #: With every column that a fold may choose from, and then the values of those that the model reads.
     table: Table
+    values: Values
     splits: Sequence[Split]
     #: In the order in which they finished.
     trials: Sequence[Trial]
@@ -46,6 +52,21 @@ class FitRecord:
     #: The number of the user's rows, unless they came in partitions.
     n_rows: int | None
 
+    @classmethod
+    def of(
+        cls, problem: Problem, store: TrialStore, refitted: Refit, oof: Predictions, arguments: FitArguments
+    ) -> "FitRecord":
+        return cls(
+            problem.options,
+            problem.unscreened,
+            problem.table.values,
+            problem.splits,
+            store.trials,
+            refitted.selection.blend,
+            oof,
+            len(arguments.y) if arguments.stands_for is None else None,
+        )
+
     def oof_by_row(self) -> Array:
         """Shape (the user's rows, classes). The mean if a row was validated twice, and NaN if never."""
         if self.n_rows is None:
@@ -54,7 +75,27 @@ class FitRecord:
         return np.asarray(pd.DataFrame(self.oof.proba.T).groupby(rows).mean().reindex(range(self.n_rows)))
 
 
-def calibrate(refitted: Refit, problem: Problem) -> tuple[Calibrator, Predictions, Predictions]:
+def package(
+    refitted: Refit, problem: Problem, card: ModelCard, n_jobs: int | None
+) -> tuple[Model, Predictions]:
+    """Calibrate the blend and choose its rule. Gives the model, and its out-of-fold predictions."""
+    calibrator, oof, nested_oof = _calibrate(refitted, problem)
+    model = Model(
+        problem.encoder,
+        refitted.ensemble,
+        calibrator,
+        problem.table.labels,
+        find_operating_point(problem.options.metric, oof, nested_oof),
+        _summarise_oof(oof, nested_oof, _drift_references(oof, calibrator, refitted, problem), problem),
+        problem.profile,
+        card,
+        n_jobs,
+        problem.table.history,
+    )
+    return model, oof
+
+
+def _calibrate(refitted: Refit, problem: Problem) -> tuple[Calibrator, Predictions, Predictions]:
     """The blend's calibrator, and under it the out-of-fold and the nested out-of-fold predictions."""
     selection, targets = refitted.selection, problem.cv.targets
     calibrator = fit_calibrator(selection.blend.proba, targets.y, targets.weight, problem.options.calibration)
@@ -69,7 +110,7 @@ def calibrate(refitted: Refit, problem: Problem) -> tuple[Calibrator, Prediction
     return calibrator, oof, nested_oof
 
 
-def drift_references(
+def _drift_references(
     oof: Predictions, calibrator: Calibrator, refitted: Refit, problem: Problem
 ) -> list[Predictions]:
     """How unseen rows score, and how the training rows do. Rows count alike, as a batch has no weights."""
@@ -82,7 +123,7 @@ def drift_references(
     return [replace(oof, weight=oof.weight / table.weight[problem.cv.positions]), trained_on]
 
 
-def summarise_oof(
+def _summarise_oof(
     oof: Predictions, nested_oof: Predictions, references: Sequence[Predictions], problem: Problem
 ) -> OutOfFoldSummary:
     """It sketches the metric's own cost columns, and the other columns that could be costs."""
@@ -140,4 +181,9 @@ def _describe_method(trials: Sequence[Trial], problem: Problem, was_interrupted:
             parts.append("groups kept whole")
     if table.stands_for.max() > 1:
         parts.append(f"on {len(table.y):,} rows with the majority subsampled")
+    n_used, n_read = (
+        len(each.schema.columns) - len(each.schema.added) for each in (table, problem.unscreened)
+    )
+    if n_used < n_read:
+        parts.append(f"on the {n_used:,} most relevant of {n_read:,} columns")
     return ", ".join(parts)

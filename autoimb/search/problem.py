@@ -19,12 +19,12 @@ from autoimb.search.recipe import Recipe
 from autoimb.search.workers import connect
 from autoimb.utils.arrays import Array, Matrix, Split
 from autoimb.utils.threads import threads
-from autoimb.validation.folds import CrossValidation, Fold, choose_history, encode_fold, encode_rows
+from autoimb.validation.folds import CrossValidation, Fold, choose_columns, encode_chosen, encode_rows
 from autoimb.validation.leakage import target_leakage_notes
 from autoimb.validation.probes import Probes, count_probes, make_probes
 from autoimb.validation.splits import FIRST_SHARE, from_splitter, make_splits
 
-#: The screens for derived columns together take about this share of the budget on one core, at most.
+#: The screens for columns together take about this share of the budget on one core, at most.
 SCREENING_SHARE = 0.15
 
 
@@ -33,7 +33,9 @@ class Problem:
     """What the search, the selection and the refit all work on."""
 
     options: Options
+    #: With the columns that the model reads, and with all that a fold may choose from.
     table: Table
+    unscreened: Table
     splits: Sequence[Split]
     cv: CrossValidation
     #: The encoder of all the rows, and their encoding, for the refit.
@@ -52,7 +54,7 @@ class Problem:
             return self
         return replace(
             self,
-            table=replace(self.table, screening_seconds=0.0),
+            unscreened=replace(self.unscreened, derives=False),
             encoder=replace(self.encoder, derived=None),
             all_rows=self.all_rows.without_derived(),
             probes=self.probes[:, : self.encoder.n_given],
@@ -85,33 +87,35 @@ def encode_table(table: Table, splits: Sequence[Split], options: Options) -> Pro
     """Fit an encoder inside each fold, and one on all the rows."""
     options.metric.check(table.labels.classes)
     seconds = SCREENING_SHARE * options.reading.seconds / (len(splits) + 1)
-    table = replace(table, screening_seconds=seconds if options.derive else 0.0)
-    probes = _probes_by_fold(table, splits, options.seed)
+    table = replace(table, screening_seconds=seconds, derives=options.derive)
+    rows = np.arange(len(table.y))
 
-    def encode_one(split: Split, own_probes: Probes) -> Fold:
-        chosen, kept = choose_history(table, split[0], seconds)
-        return encode_fold(chosen, split, own_probes.values.with_numbers(kept))
+    def encode_all() -> tuple[Encoder, TrainingSet, DataProfile]:
+        chosen, usual = choice.result(), table.usual_rows
+        return *encode_rows(chosen, rows), DataProfile.of(chosen.values.take(usual), table.stands_for[usual])
 
-    def encode_all() -> tuple[Table, Array | slice, Encoder, TrainingSet, DataProfile]:
-        rows = np.arange(len(table.y))
-        chosen, kept = choose_history(table, rows, seconds)
-        usual = table.usual_rows
-        profile = DataProfile.of(chosen.values.take(usual), table.stands_for[usual])
-        return chosen, kept, *encode_rows(chosen, rows), profile
+    def encode_one(index: int) -> tuple[Fold, Probes]:
+        own, final = choose_columns(table, splits[index][0]), choice.result()
+        both = table.without(table.schema.kinds.keys() - own.schema.kinds - final.schema.kinds.keys())
+        probes = _probes_of_fold(both, splits, index, options.seed)
+        fold = encode_chosen(own, splits[index], both.schema.narrow(probes.values, own.schema))
+        return fold, replace(probes, values=both.schema.narrow(probes.values, final.schema))
 
     with threads(options.n_threads) as pool:
+        choice = pool.submit(choose_columns, table, rows)  # First, as the other tasks wait for it.
         whole = pool.submit(encode_all)
-        folds = list(pool.map(encode_one, splits, probes))
-        chosen, kept, encoder, all_rows, profile = whole.result()
+        folds, probes = zip(*pool.map(encode_one, range(len(splits))), strict=True)
+        encoder, all_rows, profile = whole.result()
         cv = CrossValidation.of(table, folds)
         return Problem(
             options,
-            chosen,
+            choice.result(),
+            table,
             splits,
             cv,
             encoder,
             all_rows,
-            probes=np.concatenate([encoder.transform(each.values.with_numbers(kept)) for each in probes]),
+            probes=np.concatenate([encoder.transform(each.values) for each in probes]),
             probe_weight=np.concatenate([each.weight for each in probes]),
             profile=profile,
             notes=[
@@ -122,18 +126,17 @@ def encode_table(table: Table, splits: Sequence[Split], options: Options) -> Pro
         )
 
 
-def _probes_by_fold(table: Table, splits: Sequence[Split], seed: int) -> list[Probes]:
+def _probes_of_fold(table: Table, splits: Sequence[Split], index: int, seed: int) -> Probes:
     """Each fold has as much weight among the probes as it has among the validation rows."""
-    totals = np.array([table.true_weight[valid].sum() for _, valid in splits])
-    width = table.values.numbers.shape[1] + len(table.values.codes)
+    weight, (train, _) = table.true_weight, splits[index]
+    totals = [weight[valid].sum() for _, valid in splits]
+    share = totals[index] / np.sum(totals)
+    width = table.values.numbers.shape[1] + len(table.values.codes) + table.values.terms_per_row
     n_probes = count_probes(sum(len(valid) for _, valid in splits), width)
-    probes = []
-    for index, ((train, _), share) in enumerate(zip(splits, totals / totals.sum(), strict=True)):
-        if len(np.unique(table.y[warm := train[table.is_warm[train]]])) == len(np.unique(table.y[train])):
-            train = warm
-        made = make_probes(table, train, int(np.ceil(share * n_probes)), seed + index)
-        probes.append(replace(made, weight=share * made.weight))
-    return probes
+    if len(np.unique(table.y[warm := train[table.is_warm[train]]])) == len(np.unique(table.y[train])):
+        train = warm
+    probes = make_probes(table, train, int(np.ceil(share * n_probes)), seed + index)
+    return replace(probes, weight=share * probes.weight)
 
 
 def late_classes(table: Table, cv: CrossValidation) -> Array:

@@ -3,19 +3,21 @@
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from tqdm import tqdm
 
 from autoimb.search.budget import TimeBudget
 from autoimb.search.trial import Trial
-from autoimb.utils.text import figure, printable
+from autoimb.utils.text import figure, printable, show_line
 
 
 def is_watched() -> bool:
     """Whether standard error can redraw a line."""
-    return sys.stderr.isatty() or "ipykernel" in sys.modules
+    with suppress(AttributeError, ValueError):  # It is None under pythonw, and may be closed.
+        return sys.stderr.isatty() or "ipykernel" in sys.modules
+    return False
 
 
 @dataclass
@@ -44,7 +46,7 @@ class Progress:
             self.bar.set_description_str(line, refresh=False)
             self.bar.update(share - self.bar.n)
         elif best is not self.shown:
-            print(line, file=sys.stderr, flush=True)
+            show_line(line)
         self.shown = best
 
 

@@ -1,9 +1,7 @@
 """Train the selected members on all the rows, inside the budget, and check the split beside them."""
 
 from collections.abc import Callable
-from concurrent.futures import wait
 from dataclasses import dataclass, replace
-from threading import Event
 
 import numpy as np
 
@@ -80,10 +78,10 @@ def refit_test(problem: Problem, budget: TimeBudget) -> Callable[[Blend], bool]:
 
 def refit(selection: Selection, problem: Problem, budget: TimeBudget) -> Refit:
     """A member that fails, is late or is interrupted is dropped. The quickest goes on, so that one ships."""
-    blend, interrupted = selection.blend, Event()
+    blend, n_interrupts = selection.blend, budget.interrupts.count
 
     def is_late() -> bool:
-        return interrupted.is_set() or budget.left() < -LATENESS * (budget.seconds or 0)
+        return budget.interrupts.count > n_interrupts or budget.left() < -LATENESS * (budget.seconds or 0)
 
     *slower, quickest = sorted(blend.trials, key=lambda trial: -trial.fit_seconds)
     with threads(problem.options.n_threads) as pool:
@@ -93,11 +91,6 @@ def refit(selection: Selection, problem: Problem, budget: TimeBudget) -> Refit:
             (candidate, pool.submit(check_split, candidate, blend.trials[0], problem, is_late))
             for candidate in problem.table.split_candidates
         ]
-        try:
-            wait(fits.values())
-            wait([check for _, check in checks])
-        except KeyboardInterrupt:
-            interrupted.set()
         errors = {trial: error for trial, fit in fits.items() if (error := fit.exception())}
         leakages = [check.result() for _, check in checks if not check.exception()]
     notes = [_dropped_note(trial, error) for trial, error in errors.items()]

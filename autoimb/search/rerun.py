@@ -47,7 +47,7 @@ class Shipped:
 
 def rerun(shipped: Shipped, problem: Problem) -> tuple[TrialStore, Selection]:
     options = problem.options
-    store = TrialStore(SearchSpace.of(problem), problem, None, None, Migration())
+    store = TrialStore(SearchSpace.of(problem), problem, None, Migration())
     jobs = [Job(recipe, options.metric, options.seed) for recipe in shipped.recipes]
     with threads(options.n_threads) as pool:
         for trial in pool.map(partial(run_trial, problem.cv), jobs):

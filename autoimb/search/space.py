@@ -8,6 +8,7 @@ from typing import Any
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import BaseTrial
 
+from autoimb.data.names import column_names
 from autoimb.errors import InputError
 from autoimb.features.training_set import Shape
 from autoimb.learners import LEARNERS
@@ -15,6 +16,7 @@ from autoimb.learners.base import Learner
 from autoimb.resamplers import RESAMPLERS, Resampler, max_ratio
 from autoimb.search.problem import Problem
 from autoimb.search.recipe import Recipe
+from autoimb.utils.text import stable_repr
 
 #: Optuna's parameters, by name.
 Params = dict[str, Any]
@@ -133,7 +135,7 @@ def _distribution(name: str, given: Any) -> Any:
     if isinstance(given, CategoricalDistribution | FloatDistribution | IntDistribution):
         return given
     if isinstance(given, list) and given:
-        return CategoricalDistribution([choice if _is_plain(choice) else repr(choice) for choice in given])
+        return CategoricalDistribution(_stored_choices(given))
     try:
         low, high, *scale = given
         kind = (
@@ -147,9 +149,13 @@ def _distribution(name: str, given: Any) -> Any:
         ) from error
 
 
-def _is_plain(choice: object) -> bool:
-    """Whether Optuna can store it."""
-    return choice is None or isinstance(choice, str | int | float)
+def _stored_choices(choices: Sequence[object]) -> list[Any]:
+    """What Optuna cannot store goes by its name, numbered where names repeat, as those of lambdas do."""
+    names = column_names(map(stable_repr, choices))
+    return [
+        choice if choice is None or isinstance(choice, str | int | float) else name
+        for choice, name in zip(choices, names, strict=True)
+    ]
 
 
 def _settings(trial: BaseTrial, part: Learner | Resampler) -> dict[str, Any]:

@@ -16,7 +16,7 @@ def check_split(
     candidate: SplitCandidate, trial: Trial, problem: Problem, should_stop: Callable[[], bool]
 ) -> SplitLeakage | None:
     """Compare a recipe's predictions on that split with those of its folds for the same rows."""
-    table, cv, options = problem.table, problem.cv, problem.options
+    table, cv, options = problem.unscreened, problem.cv, problem.options
     is_held_out = holdout_by(candidate, table, options.seed)
     training = np.flatnonzero(~is_held_out)
     compared = np.flatnonzero(is_held_out[cv.positions] & np.isin(cv.targets.y, table.y[training]))

@@ -1,6 +1,5 @@
-"""Keep finished trials on disk: an Optuna journal, and a folder of their out-of-fold predictions."""
+"""Where a search is stored, and whether this search may resume from there."""
 
-import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,30 +8,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import optuna
 from filelock import FileLock, Timeout
-from optuna.storages import JournalStorage
-from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial
 
 from autoimb.errors import InputError
 from autoimb.options import Options
-from autoimb.utils.arrays import Proba
+from autoimb.search.journal import STUDY_NAME, Journal
 from autoimb.utils.atomic import StrPath, atomic_write, check_output
 from autoimb.version import STORAGE_FORMAT
-
-STUDY_NAME = "autoimb"
-
-
-class _NoLock:
-    """The whole search holds a lock that ends with its process. Optuna's own would outlive a kill."""
-
-    def acquire(self) -> bool:
-        return True
-
-    def release(self) -> None:
-        pass
 
 
 @dataclass(frozen=True)
@@ -66,14 +49,10 @@ class Storage:
         names = (self.path.with_name(f"{self.path.name}.old{number or ''}") for number in count())
         aside = next(each for each in map(Storage, names) if not (each.path.exists() or each.folder.exists()))
         with self._lock():
-            self._drop_torn_line()
-            trials = optuna.load_study(study_name=STUDY_NAME, storage=self._open()).trials
+            trials = Journal(self.path, self.folder).stored_trials()
         self.path.rename(aside.path)
         self.folder.rename(aside.folder)
         return aside.path, trials
-
-    def _open(self) -> JournalStorage:
-        return JournalStorage(JournalFileBackend(str(self.path), lock_obj=_NoLock()))  # type: ignore[arg-type]
 
     def _study_name(self) -> Any:
         """A journal's first line makes its study."""
@@ -81,17 +60,20 @@ class Storage:
             return json.loads(file.readline(10_000))["study_name"]
 
     @contextmanager
-    def journal(self, seconds: float, identity: Mapping[str, str]) -> Iterator[JournalStorage]:
+    def journal(self, seconds: float, identity: Mapping[str, str]) -> Iterator[Journal]:
         """Open the journal for this search alone, unless it was made for other data or settings."""
         with self._lock():
             if stored := self.stored():
                 self.check_identity(stored["identity"], identity)
-                self._drop_torn_line()
             else:
                 record = {"format": STORAGE_FORMAT, "seconds": seconds, "identity": identity}
                 with atomic_write(self._record) as file:
                     file.write(json.dumps(record).encode())
-            yield self._open()
+            journal = Journal(self.path, self.folder)
+            try:
+                yield journal
+            finally:
+                journal.is_writing = False  # The study outlives the lock.
 
     def _lock(self) -> Any:
         try:
@@ -112,32 +94,6 @@ class Storage:
                 f"The storage {str(self.path)!r} was made for other {' and '.join(differ)}, and is left as "
                 "it is. Pass the same as then to resume it, or another path to start anew."
             )
-
-    def _drop_torn_line(self) -> None:
-        """A kill can leave half a line, which the next one would be glued to."""
-        with self.path.open("rb+") as file:
-            file.truncate(file.read().rfind(b"\n") + 1)
-
-    def save(self, number: int, proba: Proba, probe_proba: Proba) -> None:
-        for path, array in zip(self._files_of(number), (proba, probe_proba), strict=True):
-            buffer = io.BytesIO()
-            np.save(buffer, array)
-            with atomic_write(path) as file:
-                file.write(buffer.getvalue())
-
-    def _files_of(self, number: int) -> tuple[Path, Path]:
-        return self.folder / f"{number}.npy", self.folder / f"{number}.probes.npy"
-
-    def load(self, number: int) -> tuple[Proba, Proba]:
-        """A trial's probabilities for the validation rows and for the probes."""
-        rows, probes = self._files_of(number)
-        try:
-            return np.load(rows), np.load(probes)
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(
-                f"Cannot read trial {number} in {str(self.folder)!r}: {error}. Restore that folder, or "
-                "pass another storage path to start anew."
-            ) from error
 
 
 def find_storage(path: StrPath | None) -> Storage | None:

@@ -16,8 +16,8 @@ from autoimb.search.portfolio import Entry, portfolio
 from autoimb.search.problem import Problem
 from autoimb.search.progress import Progress, open_progress
 from autoimb.search.recipe import Recipe
-from autoimb.search.refit import refit_seconds
-from autoimb.search.selection import Blend, best_blend
+from autoimb.search.refit import refit_seconds, refit_test
+from autoimb.search.selection import Blend, Selection, best_blend, select
 from autoimb.search.space import Params, SearchSpace
 from autoimb.search.storage import find_storage
 from autoimb.search.storage_format1 import migrate
@@ -44,6 +44,13 @@ MAX_TOO_SLOW, MAX_FAILURES = 3, 8
 CLOSING_SECONDS, CLOSING_SCORES = 0.06, 25
 
 
+def search_and_select(problem: Problem, budget: TimeBudget) -> tuple[TrialStore, Selection]:
+    """The trials, and the best blend of them that can still be refitted in time."""
+    store, options = search(problem, budget), problem.options
+    in_time = refit_test(problem, budget)
+    return store, select(store.trials, problem.cv.targets, options.metric, options.blend, in_time)
+
+
 def search(problem: Problem, budget: TimeBudget) -> TrialStore:
     """Try the portfolio, and then TPE's proposals. With storage, it goes on from the trials there."""
     options = problem.options
@@ -60,7 +67,7 @@ def search(problem: Problem, budget: TimeBudget) -> TrialStore:
         progress = stack.enter_context(
             open_progress(options.metric.name, budget, options.n_trials, options.verbose)
         )
-        store = TrialStore(space, problem, storage, journal, migration)
+        store = TrialStore(space, problem, journal, migration)
         progress.n_stored = len(store.trials)
         repeated = [entry.params for entry in migration.entries]
         entries = migration.entries + [entry for entry in presets if not entry.is_among(repeated)]
@@ -96,24 +103,25 @@ class Search:
         for entry in entries:
             if not entry.is_among(finished):
                 (self.exploring if entry.is_exploring else self.opening).append(entry)
-        try:
-            self._update_best()
-            while self._start_trials() and not self._is_overdue():
-                # With no clock, trials are told in the order in which they were asked for.
-                awaited = list(self.running)[:1] if self.budget.seconds is None else list(self.running)
-                self._collect(wait(awaited, TICK_SECONDS, FIRST_COMPLETED).done)
-                self._save_waiting_results()
-                self.progress.show(len(self.store.trials), self.best_trial)
-        except KeyboardInterrupt:
-            self.budget.is_interrupted = True
-            wait([future for future in self.running if not future.cancel()], 6 * TICK_SECONDS)
+        self.budget.interrupts.are_deferred = any(trial.is_complete for trial in self.store.trials)
+        self._update_best()
+        while self._start_trials() and not self._is_overdue():
+            # With no clock, trials are told in the order in which they were asked for.
+            awaited = list(self.running)[:1] if self.budget.seconds is None else list(self.running)
+            self._collect(wait(awaited, TICK_SECONDS, FIRST_COMPLETED).done)
+            self._save_waiting_results()
+            self.progress.show(len(self.store.trials), self.best_trial)
         self._collect([future for future in self.running if future.done() and not future.cancelled()])
         for asked, job in self.running.values():
             self.store.tell(asked, Trial(job.recipe, "pruned", OUT_OF_TIME))
         if self.blend is None:
-            raise KeyboardInterrupt if self.budget.is_interrupted else self._all_failed()
+            raise self._no_result()
 
-    def _all_failed(self) -> SearchError:
+    def _no_result(self) -> SearchError:
+        if not self.workers.slots():
+            return SearchError(
+                "The cluster lost its last worker before a trial finished. Start one and rerun."
+            )
         reasons = list(dict.fromkeys(f"{trial.recipe}: {trial.reason}" for trial in self.store.trials))
         return SearchError(
             f"Every trial failed. Mend the cause, or allow other methods. {'; '.join(reasons[:3])}"
@@ -155,15 +163,19 @@ class Search:
 
     def _is_overdue(self) -> bool:
         """A trial that cannot stop itself is left behind, once it has had a moment to."""
-        if self.blend is None or not self.budget.is_up():
+        if not self.budget.is_up() or self._must_wait():
             self.last_in_time = self.budget.elapsed
         return self.budget.elapsed > self.last_in_time + 2 * TICK_SECONDS
+
+    def _must_wait(self) -> bool:
+        """Whether there is no result yet, but a worker that can give one."""
+        return self.blend is None and not self.budget.is_interrupted and self.workers.slots() > 0
 
     def _may_start(self) -> bool:
         n_trials = self.problem.options.n_trials
         if n_trials is not None and len(self.store.trials) + len(self.running) >= n_trials:
             return False
-        if self.budget.is_up() and (self.blend is not None or self.running):
+        if self.budget.is_up() and (self.running or not self._must_wait()):
             return False
         has_converged = n_trials is None and self.n_without_gain >= PATIENCE
         is_failing = self.blend is None and not self.exploring and len(self.store.trials) >= MAX_FAILURES
@@ -197,6 +209,7 @@ class Search:
                 trial = future.result()
             except Exception as error:  # The trial killed its workers, or could not be sent to one.
                 trial = Trial(job.recipe, "failed", f"{type(error).__name__}: {error}")
+            self.budget.interrupts.are_deferred |= trial.is_complete
             self.store.tell(asked, trial)
             self.n_without_gain += 1
             if trial.is_complete:
@@ -207,6 +220,7 @@ class Search:
         for future, (asked, _) in self.running.items():
             if future.done() and not (future.cancelled() or future.exception()):
                 self.store.save(asked, future.result())
+                self.budget.interrupts.are_deferred |= future.result().is_complete
 
     def _update_best(self) -> None:
         """Find the best blend so far, and keep back the time that shipping it would take."""

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 import optuna
+from optuna.storages import JournalStorage
 from optuna.study import StudyDirection
 from optuna.trial import FixedTrial, FrozenTrial, TrialState
 
 from autoimb.scoring.calibrator import Calibrator
+from autoimb.search.journal import STUDY_NAME, Journal
 from autoimb.search.problem import Problem
 from autoimb.search.recipe import Recipe
 from autoimb.search.sampler import LearnerwiseTPE
 from autoimb.search.space import Params, SearchSpace
 from autoimb.search.steering import metric_say
-from autoimb.search.storage import STUDY_NAME, Storage
 from autoimb.search.storage_format1 import Migration
 from autoimb.search.trial import OUT_OF_TIME, Trial, scored
 
@@ -27,28 +28,29 @@ _STORED_FIELDS = ("state", "reason", "seconds", "fit_seconds", "probe_seconds", 
 
 class TrialStore:
     def __init__(
-        self,
-        space: SearchSpace,
-        problem: Problem,
-        storage: Storage | None,
-        journal: Any,
-        migration: Migration,
+        self, space: SearchSpace, problem: Problem, journal: Journal | None, migration: Migration
     ) -> None:
-        self.space, self.storage = space, storage
-        #: What the user should know about the stored trials.
-        self.notes = migration.notes
+        self.space, self._journal, self._migration = space, journal, migration
         self._targets, self._metric = problem.cv.targets, problem.options.metric
+        # All is read before anything is written, so that a damaged journal stays as it is.
+        self.trials = self._restore_all(journal) if journal else []
         direction = StudyDirection.MAXIMIZE if self._metric.greater_is_better else StudyDirection.MINIMIZE
         self.study = optuna.create_study(
-            storage=journal, study_name=STUDY_NAME, direction=direction, load_if_exists=True
+            storage=JournalStorage(journal) if journal else None,
+            study_name=STUDY_NAME,
+            direction=direction,
+            load_if_exists=True,
         )
         self.study.add_trials(migration.history)
         self._close_unfinished()
-        stored = self.study.get_trials(deepcopy=False)
         # A resumed search needs another seed, or it would propose the same recipes again.
-        seed = problem.options.seed + len(stored)
+        seed = problem.options.seed + len(self.study.get_trials(deepcopy=False))
         self.study.sampler = LearnerwiseTPE(space, metric_say(self._targets), seed)
-        self.trials = [self._restore(frozen) for frozen in stored if _is_finished(frozen)]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about the stored trials."""
+        return [*self._migration.notes, *(self._journal.notes if self._journal else ())]
 
     def ask(self, fixed: Params) -> tuple[optuna.Trial, Recipe]:
         """The next recipe: these settings, and TPE's choice of the rest."""
@@ -69,8 +71,8 @@ class TrialStore:
                 "calibrator": [trial.calibrator.slope, *trial.calibrator.offsets.tolist()],
                 "score": float(trial.score),
             }
-            if self.storage:
-                self.storage.save(asked.number, trial.proba, trial.probe_proba)
+            if self._journal:
+                self._journal.save(asked.number, trial.proba, trial.probe_proba)
         asked.set_user_attr("result", result)
 
     def tell(self, asked: optuna.Trial, trial: Trial) -> None:
@@ -93,14 +95,18 @@ class TrialStore:
         for frozen in self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
             self._close(frozen.number, frozen.user_attrs.get("result", {"state": "failed"}))
 
-    def _restore(self, frozen: FrozenTrial) -> Trial:
+    def _restore_all(self, journal: Journal) -> list[Trial]:
+        with journal.reading():
+            return [self._restore(each, journal) for each in journal.stored_trials() if _is_finished(each)]
+
+    def _restore(self, frozen: FrozenTrial, journal: Journal) -> Trial:
         result = frozen.user_attrs["result"]
         recipe = replace(self.space.recipe(FixedTrial(frozen.params)), stage=result.get("stage"))
         trial = Trial(recipe, number=frozen.number, **{name: result[name] for name in _STORED_FIELDS})
-        if not trial.is_complete or self.storage is None:
+        if not trial.is_complete:
             return trial
         slope, *offsets = result["calibrator"]
-        proba, probe_proba = self.storage.load(frozen.number)
+        proba, probe_proba = journal.load(frozen.number)
         calibrator = Calibrator(slope, np.array(offsets))
         trial = replace(
             trial, proba=proba, probe_proba=probe_proba, calibrator=calibrator, loss=result["loss"]

@@ -2,7 +2,9 @@
 
 import html
 import re
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -16,6 +18,13 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 def printable(line: str) -> str:
     """Spell out control characters, so that text from the data cannot steer a terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], line)
+
+
+def show_line(line: str) -> None:
+    """Write to standard error. One that is absent, closed or broken is no reason to stop."""
+    with suppress(AttributeError, ValueError, OSError):
+        sys.stderr.write(line + "\n")
+        sys.stderr.flush()
 
 
 def figure(number: float) -> str:

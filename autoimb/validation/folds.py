@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from itertools import chain
 
 import numpy as np
 
+from autoimb.data.subsampling import column_limit
 from autoimb.data.table import Table
 from autoimb.data.values import Values
 from autoimb.features.derived import Derivation
 from autoimb.features.encoder import Encoder, fit_encoder
+from autoimb.features.relevance import column_relevance
 from autoimb.features.screening import Screen
 from autoimb.features.targets import Targets
 from autoimb.features.training_set import Shape, TrainingSet
@@ -91,23 +94,38 @@ def _encode_given(table: Table, rows: Array) -> Screen:
     return Screen(encoder, X, values, Targets.of(y, weight), make_splits, groups, list(table.directions))
 
 
-def choose_history(table: Table, rows: Array, seconds: float) -> tuple[Table, Array | slice]:
-    """The table with just the history columns that help in these rows, and which numbers that leaves."""
-    if (plan := table.history) is None or table.pinned_derived is not None:
-        return table, slice(None)
-    span = table.history_span
-    candidates = table.values.numbers[:, span]
-    given = _encode_given(table.with_history(plan.keeping([]), candidates[:, :0]), rows)
-    chosen = given.choose(candidates[rows], seconds)
-    kept = np.r_[: span.start, span.start + chosen, span.stop : table.values.numbers.shape[1]]
-    return table.with_history(plan.keeping([plan.names[at] for at in chosen]), candidates[:, chosen]), kept
+def choose_columns(table: Table, rows: Array) -> Table:
+    """The table with just the columns that these rows support. No other row's label has a say."""
+    return _with_helpful_history(_with_most_relevant(table, rows), rows)
+
+
+def _with_most_relevant(table: Table, rows: Array) -> Table:
+    schema, limit = table.schema, column_limit(len(table.schema.columns))
+    if len(schema.columns) == limit:
+        return table
+    targets = Targets.of(table.y[rows], table.training_weight[rows])
+    relevance = column_relevance(schema, table.values, rows, targets, table.screening_seconds)
+    needed = {*schema.added, *table.monotone, *table.costs, *chain(*table.pinned_derived or ())}
+    best_first = sorted(relevance, key=relevance.__getitem__, reverse=True)
+    return table.without(set(best_first[limit:]) - needed)
+
+
+def _with_helpful_history(table: Table, rows: Array) -> Table:
+    if table.history is None or table.pinned_derived is not None:
+        return table
+    names, end = table.schema.added, len(table.schema.groups["plain"])
+    candidates = table.values.numbers[rows, end - len(names) : end]
+    chosen = _encode_given(table.without(set(names)), rows).choose(candidates, table.screening_seconds)
+    return table.without(set(names) - {names[at] for at in chosen})
 
 
 def encode_rows(table: Table, rows: Array) -> tuple[Encoder, TrainingSet]:
     """An encoder that has seen these rows alone, and their cross-fitted encoding."""
     screen = _encode_given(table, rows)
     if table.pinned_derived is None:
-        encoder, X = screen.with_derived(screen.run(table.screening_seconds))
+        encoder, X = screen.with_derived(
+            screen.run(table.screening_seconds) if table.derives else Derivation()
+        )
     else:
         encoder, X = screen.with_derived(Derivation.of_names(table.pinned_derived, table.schema))
     return encoder, TrainingSet(
@@ -124,7 +142,12 @@ def encode_rows(table: Table, rows: Array) -> tuple[Encoder, TrainingSet]:
     )
 
 
-def encode_fold(table: Table, split: Split, probes: Values | None = None) -> Fold:
+def encode_fold(table: Table, split: Split) -> Fold:
+    return encode_chosen(choose_columns(table, split[0]), split)
+
+
+def encode_chosen(table: Table, split: Split, probes: Values | None = None) -> Fold:
+    """A fold, from the columns that its training rows chose."""
     train, valid = split
     encoder, rows = encode_rows(table, train)
     encoded_probes = None if probes is None else encoder.transform(probes)

@@ -9,9 +9,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy.special import expit
 from sklearn.metrics import f1_score
-from typer.testing import CliRunner
 
 import autoimb
 from autoimb import InputError
