@@ -2,7 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint docs
+OLDEST = build/oldest
+# The tests that lean most on the dependencies.
+QUICK_TESTS = tests/learners tests/scoring tests/features tests/io tests/model/test_stored.py \
+	tests/search/test_storage.py tests/test_resamplers.py tests/test_manual.py
+PYTEST = pytest --numprocesses 2 --dist loadfile
+
+.PHONY: demo test test-oldest lint docs
 
 demo: $(VENV)/.installed
 	mkdir -p build
@@ -12,7 +18,13 @@ demo: $(VENV)/.installed
 	head -n 4 build/predictions.csv
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/$(PYTEST)
+
+# The lower bound of every dependency. Run it with the oldest Python: make PYTHON=python3.11 test-oldest
+test-oldest: $(VENV)/.installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) $(OLDEST)
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable '.[dask,onnx,test]'
+	$(OLDEST)/bin/$(PYTEST) $(QUICK_TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -31,5 +43,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dask,onnx,dev]'
+	$(BIN)/python -m pip install --quiet --editable '.[dask,onnx,test,dev]'
 	touch $@ $(VENV)/.installed

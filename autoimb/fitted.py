@@ -427,7 +427,7 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         """
         output = check_model_path(path, pack_numbers)
         if output.suffix.lower() == ".onnx":
-            content = import_onnx().export.onnx_content(self.model, pack_numbers)
+            content = import_onnx().to_onnx(self, pack_numbers=pack_numbers)
         else:
             versions = current_versions(self.model.own_objects)
             stamped = replace(self.model, card=replace(self.card, versions=versions))

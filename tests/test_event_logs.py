@@ -33,9 +33,9 @@ def test_the_past_finds_what_a_row_alone_cannot(log, log_model):
 
 def test_training_a_batch_and_a_service_see_the_same_columns(log, log_model):
     history, table = log_model.history(log[:9000]), log_model.record_.table
-    added = history.features(log[:9000])[list(table.schema.added)].to_numpy()[table.positions]
+    served = log_model.pipeline_.schema.read(history.features(log[:9000])).numbers[table.positions]
     late = table.usual_rows
-    np.testing.assert_allclose(table.values.numbers[late, table.history_span], added[late])
+    np.testing.assert_allclose(log_model.record_.values.numbers[late], served[late])
 
     risks = []
     for row in log[9000:9300].to_dict("records"):
@@ -94,9 +94,9 @@ def test_history_comes_from_all_rows_though_the_majority_is_subsampled(log, cont
     table = model.record_.table
     assert len(table.y) <= 3000
 
-    whole = model.history(log).features(log)[list(table.schema.added)]
-    kept = table.values.numbers[table.usual_rows, table.history_span]
-    assert cdist(np.nan_to_num(kept), whole.fillna(0), "chebyshev").min(axis=1).max() < 1e-6
+    whole = model.pipeline_.schema.read(model.history(log).features(log)).numbers
+    kept = model.record_.values.numbers[table.usual_rows]
+    assert cdist(np.nan_to_num(kept), np.nan_to_num(whole), "chebyshev").min(axis=1).max() < 1e-6
 
 
 def test_rows_without_labels_and_an_earlier_log_serve_as_history(log):

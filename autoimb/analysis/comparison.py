@@ -122,16 +122,14 @@ def compare_models(
     first = models[0].metric
     whole = [model.predictions(X, y, weight, groups, first) for model, X in zip(models, rows, strict=True)]
     rules, samples = [model.rule for model in models], _paired_samples(whole)
+    decided = [(each, rule.apply(each)) for each, rule in zip(whole, rules, strict=True)]
     gains, scores = {}, {}
     for metric in every_metric(first, whole[0]):
-        decided = [(each, rule.apply(each)) for each, rule in zip(whole, rules, strict=True)]
         before, after = scores[metric.name] = [
             metric.value(*each) if metric.effective_rows(*each) else np.nan for each in decided
         ]
-        gain, margin = (
-            metric.sign * after - metric.sign * before,
-            Z_95 * _paired_error(metric, rules, samples),
-        )
+        gain = metric.sign * after - metric.sign * before
+        margin = Z_95 * _paired_error(metric, rules, samples)
         gains[metric.name] = UNDEFINED if np.isnan(gain) else Estimate(gain, gain - margin, gain + margin)
     return Comparison(gains, *({name: both[at] for name, both in scores.items()} for at in (0, 1)))
 

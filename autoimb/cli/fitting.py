@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -72,7 +72,6 @@ def fit(
     with quick_imports():
         from autoimb.cli import reading
         from autoimb.estimator import AutoImbalance
-        from autoimb.fitted import import_onnx
         from autoimb.model.file import check_model_path
         from autoimb.options import read_options
         from autoimb.utils.atomic import check_output
@@ -86,7 +85,7 @@ def fit(
     )
     read_options(model.get_params())
     check_model_path(out, pack_numbers)
-    onnx = import_onnx() if out.suffix.lower() == ".onnx" else None
+    check_table = _onnx_check(pack_numbers) if out.suffix.lower() == ".onnx" else None
     paths = [path for path in (out, report, model.storage) if path]
     if len({check_output(path, [data, history or data]).resolve() for path in paths}) < len(paths):
         raise InputError("--out, --report and --storage must be different files.")
@@ -97,12 +96,8 @@ def fit(
     )
     model.set_params(**{name: flags.split(given, frame.columns) for name, given in columns.items()})
 
-    def check_exportable(table: "Table") -> None:
-        if onnx:
-            onnx.inputs.Inputs.of_schema(table.schema, list(table.costs), pack_numbers)
-
     with _training():
-        model._fit(frame, target, weight, groups, timestamps, earlier, check_table=check_exportable)
+        model._fit(frame, target, weight, groups, timestamps, earlier, check_table=check_table)
         _save(model, out, pack_numbers, as_json)
     if report:
         model.report(report)
@@ -142,10 +137,12 @@ def refit(
     with quick_imports():
         from autoimb import retraining
         from autoimb.cli import reading
-        from autoimb.fitted import FittedPipeline
+        from autoimb.fitted import FittedPipeline, import_onnx
         from autoimb.model.file import check_model_path
 
     check_model_path(out, pack_numbers, (path, data, history or data))
+    if out.suffix.lower() == ".onnx":
+        import_onnx()
     old = reading.open_model(path, trusted, date_format)
     categories = [column.name for column in old.schema.by_kind["category"]]
     frame, target, earlier = reading.read_training(
@@ -165,6 +162,16 @@ def _directions(flagged: Sequence[str]) -> dict[str, Any] | None:
     """From items such as income=-1. A comma parts two items only after a direction."""
     items = [item.rpartition("=") for each in flagged for item in re.split(r"(?<=[=+-]\d),", each)]
     return {name: _json_or_text(way.removeprefix("+")) for name, _, way in items} or None
+
+
+def _onnx_check(pack_numbers: bool) -> Callable[["Table"], object]:
+    """Refuses a missing extra now. The check that it gives refuses columns that ONNX cannot read."""
+    from autoimb.fitted import import_onnx
+
+    import_onnx()
+    from autoimb.onnx.inputs import Inputs
+
+    return lambda table: Inputs.of_schema(table.schema, list(table.costs), pack_numbers)
 
 
 @contextmanager

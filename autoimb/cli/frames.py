@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from autoimb.data.frames import to_series
 from autoimb.data.kinds import GLANCE
 from autoimb.data.levels import DistinctCells
+from autoimb.data.limits import check_size
 from autoimb.data.names import match_names
 from autoimb.data.parsing import numbers
 from autoimb.data.parsing.cells import is_mostly
@@ -36,6 +37,7 @@ def read_table(
     among words, and any other kind stays as written.
     """
     with open_table(source, dialect, kinds or {}) as table:
+        check_size((1, len(table.names)))
         reader = _Reader(table, dialect, kinds or {})
         columns = reader.whole_columns()
         # One at a time, so that the table is never in memory twice.

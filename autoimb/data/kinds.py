@@ -186,9 +186,9 @@ class _Judge:
         """Lists of numbers are columns if they have one length. Else a few that repeat are a category."""
         if not _holds_lists(cells):
             return False
-        lists = [numbers_in(cell) for cell in cells.dropna().tolist()]
+        lists = [numbers_in(cell) for cell in cells.tolist()]
         lengths = {len(each) for each in lists if each is not None} - {0}
-        distinct = DistinctCells.of(cells[[each is None for each in map(numbers_in, cells.tolist())]])
+        distinct = DistinctCells.of(cells[[each is None for each in lists]])
         if len(lengths) == 1 and not distinct.present:
             self._keep(Column(name, "list", parts=tuple(f"item {at + 1}" for at in range(*lengths))))
         elif len({each.tobytes() for each in lists if each is not None}) >= TEXT_MIN_VALUES:

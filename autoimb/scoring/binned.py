@@ -1,13 +1,12 @@
 """A predictor that was trained on the bins of the features."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from autoimb.scoring import kernels
 from autoimb.scoring.blocks import Block, empty_block, kernel_array
-from autoimb.scoring.predictors import Predictor
+from autoimb.scoring.predictors import Predictor, Wrapper
 from autoimb.scoring.trees import ObliviousTrees, Trees
 from autoimb.utils.arrays import Array
 
@@ -20,13 +19,10 @@ def to_bins(block: Block, edges: Array) -> Block:
 
 
 @dataclass(frozen=True)
-class Binned(Predictor):
+class Binned(Wrapper):
     #: Shape (features, 2**k - 1): rising, and padded with infinity.
     edges: Array
     predictor: Predictor
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "are_logits", self.predictor.are_logits)
 
     def scores(self, block: Block) -> Array:
         return self.predictor.scores(to_bins(block, self.edges))
@@ -40,11 +36,3 @@ class Binned(Predictor):
         # Leaves and the padding of short oblivious trees keep what they hold.
         is_split = trees.is_split if isinstance(trees, Trees) else np.isfinite(trees.threshold)
         return replace(trees, threshold=np.where(is_split, self.edges[trees.feature, below], trees.threshold))
-
-    @property
-    def children(self) -> Sequence[Predictor]:
-        return (self.predictor,)
-
-    @property
-    def cost(self) -> float:
-        return self.predictor.cost

@@ -81,20 +81,13 @@ class Average(Predictor):
         return sum(each.cost for each in self.predictors)
 
 
-@dataclass(frozen=True)
-class Regrouped(Predictor):
-    """A predictor of other classes than the user's: fewer, as a fold lacked some, or finer."""
+class Wrapper(Predictor):
+    """Changes the features that one predictor reads, or the classes that it gives."""
 
     predictor: Predictor
-    #: 1 where the predictor's class (column) belongs to the user's class (row), else 0.
-    membership: Array
 
-    def scores(self, block: Block) -> Array:
-        return self._add_up(self.predictor.proba(block))
-
-    @cached_property
-    def _add_up(self) -> Affine:
-        return Affine(self.membership.T)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "are_logits", self.predictor.are_logits)
 
     @property
     def children(self) -> Sequence[Predictor]:
@@ -106,15 +99,31 @@ class Regrouped(Predictor):
 
 
 @dataclass(frozen=True)
-class Projected(Predictor):
+class Regrouped(Wrapper):
+    """A predictor of other classes than the user's: fewer, as a fold lacked some, or finer."""
+
+    predictor: Predictor
+    #: 1 where the predictor's class (column) belongs to the user's class (row), else 0.
+    membership: Array
+
+    def __post_init__(self) -> None:
+        """It adds up probabilities, whatever the predictor gives."""
+
+    def scores(self, block: Block) -> Array:
+        return self._add_up(self.predictor.proba(block))
+
+    @cached_property
+    def _add_up(self) -> Affine:
+        return Affine(self.membership.T)
+
+
+@dataclass(frozen=True)
+class Projected(Wrapper):
     """A predictor of the features followed by `X @ weights`, summed in float64 and rounded to float32."""
 
     #: Shape (features, projections).
     weights: Array
     predictor: Predictor
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "are_logits", self.predictor.are_logits)
 
     def scores(self, block: Block) -> Array:
         used, project = self._projection
@@ -129,10 +138,6 @@ class Projected(Predictor):
         return used, Affine(self.weights[used])
 
     @property
-    def children(self) -> Sequence[Predictor]:
-        return (self.predictor,)
-
-    @property
     def width(self) -> int:
         return int(self.weights.shape[1]) + self.predictor.width
 
@@ -144,25 +149,14 @@ class Projected(Predictor):
 
 
 @dataclass(frozen=True)
-class Narrowed(Predictor):
+class Narrowed(Wrapper):
     """A predictor of the first features alone: those that are not derived."""
 
     n_features: int
     predictor: Predictor
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "are_logits", self.predictor.are_logits)
-
     def scores(self, block: Block) -> Array:
         return self.predictor.scores(block[: self.n_features])
-
-    @property
-    def children(self) -> Sequence[Predictor]:
-        return (self.predictor,)
-
-    @property
-    def cost(self) -> float:
-        return self.predictor.cost
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, cast
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from autoimb.errors import InputError
 
@@ -59,7 +59,19 @@ def _libraries(api: str) -> ThreadpoolController:
 
 # Recording catches what slips through while scikit-learn, in another thread, resets the filters.
 no_warnings = shared(lambda: warnings.catch_warnings(record=True, action="ignore"))
-_one_blas_thread = shared(lambda: _libraries("blas").limit(limits=1))
+
+
+@shared
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Only the thread that set OpenBLAS's limit may restore it, unless that thread gives up its claim."""
+    limits = _libraries("blas").limit(limits=1)
+    OpenBLASController.clear_controlling_thread()
+    try:
+        yield
+    finally:
+        limits.restore_original_limits()
+        OpenBLASController.clear_controlling_thread()
 
 
 @contextmanager

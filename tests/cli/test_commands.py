@@ -17,7 +17,7 @@ import pytest
 from sklearn.metrics import f1_score
 from sklearn.naive_bayes import GaussianNB
 
-from autoimb import AutoImbalance, Learner, load
+from autoimb import AutoImbalance, InputError, Learner, load
 from autoimb.cli import main
 from tests.columns import table_of_every_kind
 from tests.conftest import fit_quietly, mixed_table, quick
@@ -174,7 +174,7 @@ def test_an_unmet_constraint_saves_the_nearest_model_with_status_3(run):
     ],
 )
 def test_a_mistake_gets_a_message_and_status_2_before_any_training(run, monkeypatch, command, message):
-    monkeypatch.delattr("autoimb.estimator.search")
+    monkeypatch.delattr("autoimb.estimator.search_and_select")
     before = files()
     status, out, err = run(command)
     assert (status, out) == (2, "")
@@ -466,3 +466,21 @@ def test_a_model_is_refitted_adjusted_compared_and_reported_on(run):
     assert "Where is it weaker?" in Path("r.html").read_text()
     assert load("new.joblib").card.provenance.digest in run("inspect new.joblib").out
     assert run("refit m.joblib new.csv --out m.joblib").status == 2
+
+
+def test_what_onnx_cannot_hold_is_refused_before_the_search(run, table, monkeypatch):
+    monkeypatch.setattr("autoimb.estimator.search_and_select", lambda *_: pytest.fail("It searched."))
+    notes = [f"some free words {at}" for at in range(800)]
+    table[0].assign(label=table[1], note=notes).to_csv("train.csv", index=False)
+    assert "'note' holds free text" in run(FIT, "--out=m.onnx").err
+
+
+def test_a_winner_without_an_onnx_form_is_saved_beside_an_earlier_model(run, monkeypatch, table):
+    def refuse(*_):
+        raise InputError("No ONNX form.")
+
+    monkeypatch.setattr("autoimb.onnx.export.check", refuse)
+    earlier = Path("m.joblib").read_bytes()
+    assert "saved as m1.joblib instead" in run(FIT, "--out=m.onnx").err
+    assert Path("m.joblib").read_bytes() == earlier
+    assert load("m1.joblib").score(*table) > 0.5

@@ -134,3 +134,9 @@ def test_equal_rows_of_other_groups_or_times_are_no_copies(table, role):
     rows = oversampled(y == "fraud", 3)
     assert read(X.iloc[rows], y.iloc[rows], **{role: np.arange(len(rows))}).counts == [192, 736]
     assert read(X.iloc[rows], y.iloc[rows], **{role: rows}).counts == [64, 736]
+
+
+def test_a_few_natural_repeats_at_a_round_ratio_stay():
+    X = np.random.default_rng(0).normal(size=(2100, 3))
+    X[:5] = X[5:10]
+    assert read(X, np.arange(2100) < 100).counts == [2000, 100]

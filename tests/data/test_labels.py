@@ -73,7 +73,7 @@ def test_case_and_spacing_make_no_new_class():
     ],
 )
 def test_a_bad_target_is_refused_before_any_training(monkeypatch, y, message):
-    monkeypatch.delattr("autoimb.estimator.search")
+    monkeypatch.delattr("autoimb.estimator.search_and_select")
     with pytest.raises(InputError, match=message):
         fit(y)
 

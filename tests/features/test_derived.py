@@ -54,7 +54,7 @@ def test_the_column_that_holds_the_signal_is_found_and_named(name):
     assert f"Derived     '{name}'" in model.summary()
 
     given_only = fit(X, SIGNALS[name], "xgboost", derive=False)
-    assert average_precision_score(NEW_SIGNALS[name], given_only.predict_risk(NEW)) < score - 0.1
+    assert average_precision_score(NEW_SIGNALS[name], given_only.predict_risk(NEW)) < min(0.77, score - 0.1)
     assert "Derived" not in given_only.summary()
 
 

@@ -3,8 +3,12 @@
 `python -m tests.model.test_stored` adds the files of a new format.
 """
 
+import inspect
+import io
 import json
+import re
 import shutil
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -18,6 +22,12 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 import autoimb
+from autoimb.learners import LEARNERS
+from autoimb.metrics import Metric
+from autoimb.model import codec, pickles
+from autoimb.search.recipe import Recipe
+from autoimb.search.rerun import Shipped
+from autoimb.validation.leakage import SplitLeakage
 from autoimb.version import MODEL_FORMAT, STORAGE_FORMAT
 from tests.conftest import fit_quietly, quick
 
@@ -53,6 +63,18 @@ def rows(start=0, n_rows=120):
         }
     )
     return X, np.where(X["x10"] + 300 * (X["B"] == "Web") + 200 * (at % 5 == 0) > 1000, "yes", "no")
+
+
+def odd_rows(start=0, n_rows=120):
+    """The same, with a sentinel, a remark among numbers, a list and a second date."""
+    X, y = rows(start, n_rows)
+    at = np.arange(start, start + n_rows)
+    return X.assign(
+        reading=np.where(at % 9 == 0, -3.4e38, at * 11 % 47),
+        dose=[str(n * 3 % 31) if n % 15 else "pending" for n in at],
+        pair=[[n % 7, n * 3 % 11] for n in at],
+        due=X["day"] + pd.to_timedelta(at % 6, "D"),
+    ), y
 
 
 def search(path, n_trials):
@@ -106,12 +128,20 @@ def test_only_the_modules_of_format_1_are_made_up():
 
 
 def assert_as_then(model, then):
-    X, _ = rows(500, 12)
+    X = new_rows(model)
     np.testing.assert_allclose(model.predict_proba(X), then["probabilities"], atol=1e-6)
     assert model.predict(X).tolist() == then["predictions"]
     assert model.with_decision("f2").estimate_.value == pytest.approx(then["f2"], abs=0.05)
     assert f"{then['estimate']:.3g}" in model.summary()
-    assert not model.drift(rows()[0]).moved
+    assert model.model.history_plan or not model.drift(odd_rows()[0]).moved
+    if "reasons" in then:
+        np.testing.assert_allclose(model.explain(X[:1]).values.iloc[0], then["reasons"], atol=0.05)
+
+
+def new_rows(model):
+    X, y = odd_rows()
+    new = odd_rows(500, 12)[0]
+    return model.history(X, y).features(new) if model.model.history_plan else new
 
 
 def test_a_stored_search_resumes(tmp_path):
@@ -154,13 +184,27 @@ def test_a_search_of_format_1_is_refused_for_other_folds(tmp_path):
 
 
 def test_the_present_formats_are_stored():
-    assert {path.stem for path in STORED.glob(f"model-{MODEL_FORMAT}/*.joblib")} == set(MODELS)
+    assert {path.stem for path in STORED.glob(f"model-{MODEL_FORMAT}/*.joblib")} == {*MODELS, *PARTS}
     assert (STORED / f"search-{STORAGE_FORMAT}").is_dir()
 
 
+def test_the_stored_models_hold_every_part_of_the_format():
+    held = set()
+    for path in STORED.glob(f"model-{MODEL_FORMAT}/*.joblib"):
+        archive = pickles.build(pickles.parse(path.read_bytes()).args[0])
+        held |= set(re.findall(r'"\$":"(\w+)"', np.load(io.BytesIO(archive))["json"].tobytes().decode()))
+    assert {name for name, kind in codec.TYPES.items() if not issubclass(kind, Metric)} <= held
+
+
+def test_no_name_of_the_format_is_lost_and_a_new_field_has_a_default():
+    for name, stored in json.loads((STORED / f"model-{MODEL_FORMAT}" / "format.json").read_text()).items():
+        inspect.signature(codec.TYPES[name]).bind(**dict.fromkeys(stored))
+
+
 def answers_of(model):
-    new = rows(500, 12)[0]
+    new = new_rows(model)
     return {
+        "reasons": model.explain(new[:1]).values.iloc[0].tolist(),
         "probabilities": model.predict_proba(new).tolist(),
         "predictions": model.predict(new).tolist(),
         "estimate": model.estimate_.value,
@@ -174,10 +218,50 @@ def store_models(folder):
     for learner, options in MODELS.items():
         labels = np.where(X["x2"] > 24, "maybe", y) if options.get("metric") == "f1_macro" else y
         model = fit_quietly(quick(**{"drop": "note", **options}, n_trials=1, learners=[learner]), X, labels)
-        then = answers_of(model)
+        then = answers_of(model.pipeline_)
         if learner == "hist_gradient_boosting":
             then["scikit-learn"] = sklearn.__version__
         model.export(folder / f"{learner}.joblib").with_suffix(".json").write_text(json.dumps(then))
+    for name, make in PARTS.items():
+        model = make().pipeline_
+        model.export(folder / f"{name}.joblib").with_suffix(".json").write_text(json.dumps(answers_of(model)))
+    names = {name: list(inspect.signature(kind).parameters) for name, kind in codec.TYPES.items()}
+    (folder / "format.json").write_text(json.dumps(names))
+
+
+def with_choices(model, derived=(), history=None, timestamps=None):
+    """Two members, of which one reads no derived column. So few rows would not make a search choose these."""
+    X, y = odd_rows()
+    recipes = [Recipe(LEARNERS["linear"], stage=1.5, derived=True), Recipe(LEARNERS["lightgbm"], stage=25)]
+    model._fit(
+        X, y, None, None, timestamps, None, Shipped(recipes, [0.6, 0.4], derived, history, [], list(X))
+    )
+    return model
+
+
+def derived_model():
+    derived = [("x10", operator, "x2") for operator in "/-*+"] + [("x10", "/", "x10", "B"), ("B", "a")]
+    model = with_choices(quick("cost:fp=5,tp=5,fn=x10@alerts=0.3"), derived).with_prevalence(0.1)
+    plain = model.pipeline_.model
+    card = replace(plain.card, split_leakage=SplitLeakage("day", "timestamps", "f1", 0.4, 0.8, 0.5))
+    model.pipeline_ = autoimb.FittedPipeline.from_model(replace(plain, card=card))
+    return model
+
+
+def history_model():
+    options = {"entities": ["a"], "gap": "1D", "drop": "note"}
+    every_candidate = fit_quietly(quick(**options), *odd_rows(), timestamps="day").record_.table.history
+    return with_choices(quick(**options), history=every_candidate, timestamps="day")
+
+
+def monotone_model():
+    X, y = odd_rows()
+    model = quick(n_trials=1, learners=["xgboost"], monotone={"x10": 1})
+    return fit_quietly(model, X, y, np.arange(120) % 3 + 0.5, np.arange(120) // 2).with_threshold(0.3)
+
+
+#: What format 2 added.
+PARTS = {"derived": derived_model, "history": history_model, "monotone": monotone_model}
 
 
 def store_search(folder):

@@ -162,6 +162,15 @@ def test_a_worker_that_joins_late_takes_over_from_the_last(cluster, local, monke
     assert_same(fit_quietly(quick(n_trials=14, scheduler=cluster.address, **OPTIONS), X, y), local)
 
 
+def test_the_budget_ends_a_search_whose_last_worker_died(cluster):
+    fatal = Learner("fatal", lambda: os._exit(1))
+    try:
+        with pytest.raises(SearchError, match="lost its last worker"):
+            quick(time_budget=1, learners=[fatal], scheduler=cluster.address).fit(X, y)
+    finally:
+        cluster.add_worker()
+
+
 def test_losing_the_scheduler_is_an_error_and_the_search_resumes(cluster, monkeypatch, tmp_path):
     """Last of those that share the cluster, as it ends it."""
     once_a_trial_is_in(monkeypatch, cluster.scheduler.kill)

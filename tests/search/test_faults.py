@@ -1,3 +1,4 @@
+import io
 import signal
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from imblearn import FunctionSampler
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import autoimb
 from autoimb import Learner, Resampler, SearchError
@@ -132,3 +134,34 @@ def test_a_member_that_fails_on_all_the_rows_is_named_and_the_estimate_is_of_wha
     scores = model.leaderboard_.set_index("learner")["score"]
     assert model.estimate_.value == pytest.approx(scores["anomaly"], abs=0.03)
     assert scores["hungry"] > scores["anomaly"] + 0.1
+
+
+class BrokenStream(io.StringIO):
+    def write(self, _):
+        raise BrokenPipeError
+
+
+@pytest.mark.parametrize("stream", [None, BrokenStream()], ids=["absent", "broken"])
+def test_fit_needs_no_standard_error(table, monkeypatch, capsys, stream):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", stream)
+        model = fit_quietly(quick(verbose=1), *table)
+    assert model.score(*table) > 0.5
+    assert not capsys.readouterr().out
+
+
+def test_overlapping_fits_leave_the_thread_limits_as_they_were(table):
+    first_started, second_started, first_ended = (threading.Event() for _ in range(3))
+
+    def fit(started, go_on):
+        own = Learner("own", lambda: started.set() or (go_on.wait(60) and LogisticRegression()))
+        fit_quietly(quick(n_trials=1, learners=[own], n_jobs=1), *table)
+
+    second = threading.Thread(target=lambda: first_started.wait(60) and fit(second_started, first_ended))
+    with threadpool_limits(2):
+        before = {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+        second.start()
+        fit(first_started, second_started)
+        first_ended.set()
+        second.join()
+        assert before.items() <= {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}.items()

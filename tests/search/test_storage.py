@@ -1,10 +1,13 @@
+import errno
 import json
+import os
 import pickle
 import shutil
 import subprocess
 import sys
 import threading
 import time
+from itertools import count
 
 import numpy as np
 import optuna
@@ -14,6 +17,7 @@ from filelock import FileLock
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -81,7 +85,7 @@ def test_a_finished_search_can_be_given_more_trials_and_then_more_time(path, run
 def test_trials_that_ctrl_c_cut_off_do_not_use_up_the_count(path, monkeypatch):
     def interrupt(self, n_done, best):
         if best:
-            raise KeyboardInterrupt
+            self.budget.interrupts.count = 1
 
     with monkeypatch.context() as patch:
         patch.setattr(Progress, "show", interrupt)
@@ -131,7 +135,7 @@ def test_a_real_kill_loses_and_repeats_nothing(path, runs, delay):
         try:
             with process.stdin:
                 pickle.dump((endless, X, y), process.stdin)
-            while len(list(path.parent.glob("*/*.npy"))) < 3 and process.poll() is None:
+            while len(list(path.parent.glob("*/*.npy"))) < 5 and process.poll() is None:
                 time.sleep(0.01)
             time.sleep(delay)
         finally:
@@ -219,3 +223,49 @@ def test_bad_input_leaves_no_storage_behind(path):
     with pytest.raises(InputError, match="no drop column"):
         search(path, 1, drop=["absent"])
     assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize("n_writes", [3, 12, 20, 21, 22, 30])
+def test_a_full_disk_ends_the_storing_but_not_the_search(path, monkeypatch, n_writes):
+    writes, whole = count(), search(None, 3)
+
+    def fsync(_):
+        if next(writes) >= n_writes:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        model = search(path, 3)
+    assert "'search.log' could not be written (No space left on device)" in model.summary()
+    np.testing.assert_array_equal(model.predict_proba(X), whole.predict_proba(X))
+    assert not list(path.parent.rglob("*.tmp"))
+    assert len(search(path, 3).leaderboard_) == 3
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b'"op_code":4', b'"op_code"\x00'), (b'"op_code":5', b'"op":5'), (b'"calibrator"', b'"calibrated"')],
+)
+def test_a_damaged_journal_is_named_and_spared(path, old, new):
+    search(path, 2)
+    path.write_bytes(path.read_bytes().replace(old, new, 1) + b'{"half a li')
+    before = contents(path.parent)
+    with pytest.raises(InputError, match=r"search\.log' is damaged .* left as it is"):
+        search(path, 3)
+    assert contents(path.parent) == before
+
+
+def test_functions_as_choices_resume_and_stay_apart(path):
+    def knn(power=2):
+        choices = [
+            lambda distances: 1 / (1 + distances),
+            lambda distances, power=power: 1 / (1 + distances**power),
+        ]
+        return Learner("knn", KNeighborsClassifier(), {"weights": choices})
+
+    first, second = knn(), knn()
+    search(path, 1, learners=[first])
+    board = search(path, 8, learners=[second]).leaderboard_
+    assert {settings["weights"] for settings in board["settings"]} == set(second.space["weights"])
+    with pytest.raises(InputError, match="other settings"):
+        search(path, 9, learners=[knn(power=3)])

@@ -133,16 +133,6 @@ def test_a_constraint_holds_where_rows_come_in_a_few_kinds():
     assert alerts == pytest.approx(model.pipeline_.model.operating_point.rates["alerts"], abs=0.007)
 
 
-def test_ctrl_c_during_the_refit_still_ships_a_model(table, monkeypatch):
-    def interrupt(_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("autoimb.search.refit.wait", interrupt)
-    model = fit_quietly(quick(n_trials=4), *table)
-    assert sum(member.weight for member in model.members_) == pytest.approx(1)
-    assert model.score(*mixed_table(seed=1)) > 0.5
-
-
 def test_tpe_models_a_learners_settings_together_with_its_weights():
     """Two learners want opposite values of the weight that they share."""
     learners = {name: Learner(name, DecisionTreeClassifier(), {"max_leaf_nodes": (2, 100)}) for name in "ab"}

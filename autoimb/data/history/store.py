@@ -151,13 +151,8 @@ class History:
                 pasts = self._pasts(events)
             with np.errstate(all="ignore"):
                 for key, past in pasts.items():
-                    fill_rows(
-                        plan,
-                        key,
-                        np.concatenate([past, events[is_later]]) if is_later.any() else past,
-                        events,
-                        columns,
-                    )
+                    seen = np.concatenate([past, events[is_later]]) if is_later.any() else past
+                    fill_rows(plan, key, seen, events, columns)
         added = pd.DataFrame(columns.T, rows.index, plan.names, copy=False)
         return pd.concat([rows.loc[:, ~rows.columns.isin(plan.names)], added], axis=1)
 
