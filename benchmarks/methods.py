@@ -21,6 +21,8 @@ COMMANDS = [
     "fit rows.csv --target y --time-budget 3 --verbose 0",
     "predict model.joblib rows.csv --out out.csv",
     "evaluate model.joblib rows.csv",
+    "refit model.joblib rows.csv --out refitted.joblib",
+    "compare model.joblib refitted.joblib rows.csv",
     "adjust model.joblib --metric f2 --out new.joblib",
     "suggest model.joblib rows.csv",
     "drift model.joblib rows.csv",
@@ -42,6 +44,11 @@ def measure(n_rows):
         "predict": lambda: model.predict(X),
         "score": lambda: model.score(X, y),
         "evaluate": lambda: model.evaluate(X, y),
+        "evaluate by": lambda: model.evaluate(X, y, by=X.columns[0]),
+        "compare": lambda: autoimb.compare(model, model.with_threshold(0.5), X, y),
+        "refit": lambda: autoimb.refit(model, X, y),
+        "explain 1,000 rows": lambda: model.explain(X[:1000]).reasons(3),
+        "with_threshold": lambda: model.with_threshold(0.1),
         "with_decision": lambda: model.with_decision("recall@precision=0.5"),
         "with_prevalence": lambda: model.with_prevalence(0.01),
         "suggest_labels": lambda: model.suggest_labels(X, 100),
@@ -51,6 +58,7 @@ def measure(n_rows):
         "export .onnx": lambda: model.export("model.onnx"),
         "load": lambda: autoimb.load("model.joblib"),
         "report": lambda: model.report("report.html"),
+        "report on held-out rows": lambda: model.report("held_out.html", X, y),
         "python -c 'import autoimb'": lambda: run("-c", "import autoimb"),
     }
     seconds = {name: stopwatch(call)[1] for name, call in calls.items()}

@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.csv
 from sklearn.metrics import average_precision_score
 
-N_COLUMNS, BLOCK_ROWS = 30, 1_000_000
+N_COLUMNS, BLOCK_ROWS, FLAML_ROWS = 30, 1_000_000, 300_000
 AUTOIMB = [sys.executable, "-m", "autoimb"]
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 
@@ -98,15 +98,19 @@ def big(args, _):
         from flaml import AutoML
 
         model, settings = AutoML(), {"task": "classification", "metric": "ap", "estimator_list": ["lgbm"]}
-        settings |= {"time_budget": 4 * (args.budget or 60), "seed": 0, "verbose": 0}
+        settings |= {"time_budget": 2 * (args.budget or 60), "seed": 0, "verbose": 0}
     else:
         from autoimb import AutoImbalance
 
         model, settings = AutoImbalance(time_budget=args.budget or None, verbose=0), {}
     X, y = make_rows(args.rows, seed=0)
+    table = int(X.memory_usage().sum())
+    if args.system == "flaml":  # Its refit on millions of rows ignores the budget.
+        is_kept = (y == 1) | (np.arange(len(y)) < FLAML_ROWS)
+        X, y = X[is_kept], y[is_kept]
     start = time.perf_counter()
     model.fit(X, y, **settings)
-    seconds, table = time.perf_counter() - start, int(X.memory_usage().sum())
+    seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     report(
         system=args.system,

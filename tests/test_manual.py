@@ -1,6 +1,7 @@
 """The examples, and the code in the manual and the docstrings, all run."""
 
 import doctest
+import json
 import re
 import runpy
 import shlex
@@ -10,6 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 import autoimb
 
@@ -59,3 +61,15 @@ def test_a_docstring_example_runs(name):
     results = doctest.DocTestRunner().run(example)
     assert results.attempted
     assert not results.failed
+
+
+def test_the_notebook_was_executed_and_still_runs(folder):
+    notebook = json.loads((ROOT / "examples" / "from_log_to_service.ipynb").read_text())
+    cells = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert any("image/png" in output.get("data", ()) for cell in cells for output in cell["outputs"])
+    names = {}
+    for cell in cells:
+        exec("".join(cell["source"]), names)
+    pyplot.close("all")
+    assert names["answer"][0]["prediction"] in ("yes", "no")

@@ -1,5 +1,6 @@
 """The charts of a model and some rows, drawn once for the pages and for `autoimb.plots`."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -85,7 +86,11 @@ def importance(ax: Axes, sizes: Mapping[str, Estimate]) -> None:
         ax.barh(row, size.value, 0.65, color=BLUE, alpha=0.8)
         whisker(ax, row, size, "none", "#1d2733")
     finish(ax, "Mean effect on a row's\nlog-odds, up or down", "")
-    name_rows(ax, [plain(short(name, NAME_LENGTH)) for name, _ in largest])
+    # History columns have long names, which differ in the middle.
+    names = [textwrap.fill(short(name, 2 * NAME_LENGTH), NAME_LENGTH + 8) for name, _ in largest]
+    name_rows(ax, [plain(name) for name in names])
+    if any(len(name) > NAME_LENGTH for name in names):
+        ax.tick_params(axis="y", labelsize="x-small")
 
 
 def reasons(ax: Axes, explanation: Explanation) -> None:
