@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self
@@ -539,9 +540,8 @@ def load(path: StrPath, trusted: bool = False) -> FittedPipeline:
 def import_onnx() -> ModuleType:
     """The package `autoimb.onnx`, which needs an extra."""
     try:
-        from autoimb import onnx
+        return import_module("autoimb.onnx")
     except ModuleNotFoundError as error:
         raise InputError(
             f"ONNX export needs {error.name}. Install autoimb with its extra: autoimb[onnx]."
         ) from error
-    return onnx

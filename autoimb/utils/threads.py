@@ -64,12 +64,12 @@ no_warnings = shared(lambda: warnings.catch_warnings(record=True, action="ignore
 @shared
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
-    """Only the thread that set OpenBLAS's limit may restore it, unless that thread gives up its claim."""
+    """Only the thread that set OpenBLAS's limit can restore it, so the last to leave takes its place."""
     limits = _libraries("blas").limit(limits=1)
-    OpenBLASController.clear_controlling_thread()
     try:
         yield
     finally:
+        OpenBLASController.clear_controlling_thread(force=True)
         limits.restore_original_limits()
         OpenBLASController.clear_controlling_thread()
 
