@@ -176,7 +176,7 @@ def _onnx_check(pack_numbers: bool) -> Callable[["Table"], object]:
 
 @contextmanager
 def _training() -> Iterator[None]:
-    """An interrupt waits until the model is saved too. The summary holds every warning."""
+    """An interrupt that the search defers waits for the save too. The summary holds every warning."""
     with counting_interrupts(), warnings.catch_warnings(action="ignore", category=AutoImbWarning):
         yield
 
