@@ -1,12 +1,14 @@
 """Gradient boosting. One run is scored at several round counts, so no rows are held out to stop it.
 
-Each library is imported when it is first used, so one that cannot load fails its own trials only.
+Each learner imports its library itself, so one that cannot load fails its own trials only.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,12 @@ from autoimb.scoring.boosters import catboost_trees, lightgbm_nodes, xgboost_bia
 from autoimb.scoring.predictors import Predictor, SklearnPredictor
 from autoimb.scoring.trees import Nodes, Trees, oblivious_cost
 from autoimb.utils.arrays import Array, Matrix
+
+# The first imports must come before any thread starts. They bring in Polars if it is installed, and
+# scikit-learn fails in a thread that finds it half imported.
+for _library in ("catboost", "lightgbm", "xgboost"):
+    with suppress(Exception):
+        import_module(_library)
 
 ROUNDS = (25, 45, 75, 120, 190, 300, 480, 750)
 #: Each library is allowed more bins than it is given, so that it merges none.

@@ -165,3 +165,8 @@ def test_overlapping_fits_leave_the_thread_limits_as_they_were(table):
         first_ended.set()
         second.join()
         assert before.items() <= {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}.items()
+
+
+def test_no_booster_is_first_imported_in_a_thread():
+    code = "import sys, autoimb.estimator; assert {'catboost', 'lightgbm', 'xgboost'} <= sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", code], check=True)
