@@ -13,7 +13,7 @@ MIN_ROWS, MAX_ROWS = 1_000, 1_000_000
 #: Each row costs about as much as this many columns, whatever its width, and so does each term of a text.
 ROW_COST, TERM_COST = 12, 4
 #: Of more columns than the first, each fold keeps the most relevant, and never fewer than the second.
-MAX_SEARCHED_COLUMNS, MIN_SEARCHED_COLUMNS = 2_000, 300
+MAX_SEARCHED_COLUMNS, MIN_SEARCHED_COLUMNS = 2_000, 200
 #: Reading and screening a column costs this share of searching on it.
 SCREENING_COST = 0.05
 #: Beyond this many classes, a row's cost grows with them, as a model needs an output for each.
