@@ -179,10 +179,13 @@ def add_trees(
                     for position in range(trees[turn, tree, 2], trees[turn, tree, 3]):
                         split, if_left, if_right = swept[position, 0], swept[position, 1], swept[position, 2]
                         column, cut = feature[split], threshold[split]
+                        # Adding a jump stores every row. Storing only those that move compiles to a masked
+                        # store, which is five times as slow on AMD processors without AVX-512.
+                        jump = np.uint32(if_right - if_left)
                         for row in range(n_rows):
                             node = nodes[slot, row]
                             goes_right = (node == if_left) & (block[column, row] > cut)
-                            nodes[slot, row] = if_right if goes_right else node
+                            nodes[slot, row] = node + (jump if goes_right else np.uint32(0))
                     if trees[turn, tree, 4]:
                         continue
                 for row in range(n_rows):
