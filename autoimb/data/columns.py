@@ -93,8 +93,8 @@ class Column:
 
     def code(self, cell: Any) -> int:
         """The level of one cell of a category."""
-        if type(cell) is str and cell in self.levels:
-            return self.levels[cell]
+        if isinstance(cell, (str, int, np.integer)) and (text := str(cell)) in self.levels:
+            return self.levels[text]
         key = category_key(cell)
         if key in self.levels:
             return self.levels[key]
