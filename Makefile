@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
 
@@ -20,9 +20,9 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/$(PYTEST)
 
-# The lower bound of every dependency. Run it with the oldest Python: make PYTHON=python3.11 test-oldest
+# The lower bound of every dependency.
 test-oldest: $(VENV)/.installed-dev
-	$(BIN)/uv venv --quiet --clear --python $(PYTHON) $(OLDEST)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable '.[dask,onnx,test]'
 	$(OLDEST)/bin/$(PYTEST) $(QUICK_TESTS)
 

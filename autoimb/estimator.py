@@ -1,5 +1,7 @@
 """The estimator."""
 
+from __future__ import annotations
+
 import copy
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -467,7 +469,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         return self._copy(self._fitted.with_prevalence(share, self._scorer), self.metric)
 
-    def history(self, log: TableLike | Partitioned, y: ColumnLike | None = None) -> "History":
+    def history(self, log: TableLike | Partitioned, y: ColumnLike | None = None) -> History:
         """Index earlier rows once, for a service to score with and add to.
 
         Parameters
@@ -612,7 +614,7 @@ class AutoImbalance(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         return write_report(self._fitted.model, self.record_, path, self.verbose)
 
-    def unfitted_pipeline(self) -> "Pipeline":
+    def unfitted_pipeline(self) -> Pipeline:
         """Give the best single recipe, to read or to retrain.
 
         Returns

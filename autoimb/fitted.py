@@ -1,5 +1,7 @@
 """The public face of a fitted model: a scikit-learn pipeline round its plain data."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
@@ -324,7 +326,7 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         """
         return self.from_model(self.model.with_prevalence(share, self._metric(metric)))
 
-    def history(self, log: TableLike | Partitioned, y: ColumnLike | None = None) -> "History":
+    def history(self, log: TableLike | Partitioned, y: ColumnLike | None = None) -> History:
         """Index earlier rows once, for a service to score with and add to.
 
         Parameters

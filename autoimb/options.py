@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,6 @@ from autoimb.validation.calibration import METHODS
 DEFAULT_SECONDS = 60.0
 MAX_FOLDS = 100
 _POWERS = {"none": 0.0, "balanced": 1.0}
-
-Number = TypeVar("Number", int, float)
-Part = TypeVar("Part", Learner, Resampler)
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ class Options:
             raise InputError("gap needs timestamps. Pass timestamps (--timestamps), or leave gap out.")
         try:
             gap, is_number = float(self.gap), not isinstance(self.gap, np.timedelta64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             gap, is_number = np.nan, False
         if has_dates and not is_number and pd.api.types.is_scalar(self.gap):
             gap = pd.to_timedelta([self.gap], errors="coerce").total_seconds()[0]
@@ -191,7 +188,7 @@ def read_options(params: Mapping[str, Any]) -> Options:
     )
 
 
-def _optional(convert: Callable[[Any], Number], value: Any) -> Number | None:
+def _optional[Number: (int, float)](convert: Callable[[Any], Number], value: Any) -> Number | None:
     return None if value is None else convert(value)
 
 
@@ -210,7 +207,9 @@ def _seed(state: Any) -> int:
     return int((state or np.random.RandomState()).randint(2**30))
 
 
-def _parts(given: Any, built_in: Mapping[str, Part], kind: type[Part]) -> list[Part] | None:
+def _parts[Part: (Learner, Resampler)](
+    given: Any, built_in: Mapping[str, Part], kind: type[Part]
+) -> list[Part] | None:
     if given is None:
         return None
     noun = kind.__name__.lower()
@@ -220,7 +219,7 @@ def _parts(given: Any, built_in: Mapping[str, Part], kind: type[Part]) -> list[P
     return parts
 
 
-def _part(item: Any, built_in: Mapping[str, Part], kind: type[Part]) -> Part:
+def _part[Part: (Learner, Resampler)](item: Any, built_in: Mapping[str, Part], kind: type[Part]) -> Part:
     noun = kind.__name__.lower()
     if isinstance(item, kind):
         item.check()

@@ -41,7 +41,7 @@ class _Design:
     weights: sparse.csr_array
 
     @classmethod
-    def exact(cls, n_players: int, n_references: int) -> "_Design":
+    def exact(cls, n_players: int, n_references: int) -> _Design:
         players = range(n_players)
         is_own = np.array(
             [np.isin(players, each) for size in range(n_players + 1) for each in combinations(players, size)]
@@ -55,7 +55,7 @@ class _Design:
         )
 
     @classmethod
-    def sampled(cls, n_players: int, n_references: int) -> "_Design":
+    def sampled(cls, n_players: int, n_references: int) -> _Design:
         """Each reference row gets the same few orders and their reverses, with the players shuffled."""
         rng = np.random.default_rng(0)
         orders = _balanced_orders(n_players, max(1, MIXES // (2 * n_players - 2)), rng)
@@ -105,7 +105,7 @@ class Shapley:
     references: Values
 
     @classmethod
-    def of(cls, model: Model, like: Values, code: int) -> "Shapley":
+    def of(cls, model: Model, like: Values, code: int) -> Shapley:
         if model.schema.is_sparse:
             raise InputError("A sparse matrix has no named columns to explain. Fit on a frame.")
         return cls(model, code, model.profile.reference_rows(like))

@@ -1,5 +1,7 @@
 """The commands that train a model."""
 
+from __future__ import annotations
+
 import json
 import re
 import sys
@@ -57,7 +59,7 @@ if TYPE_CHECKING:
 def fit(
     data: str,
     history: str | None,
-    dialect: "Dialect",
+    dialect: Dialect,
     target: str,
     weight: str | None,
     groups: str | None,
@@ -121,7 +123,7 @@ def refit(
     path: Path,
     data: str,
     history: str | None,
-    dialect: "Dialect",
+    dialect: Dialect,
     date_format: str | None,
     target: str | None,
     weight: str | None,
@@ -164,7 +166,7 @@ def _directions(flagged: Sequence[str]) -> dict[str, Any] | None:
     return {name: _json_or_text(way.removeprefix("+")) for name, _, way in items} or None
 
 
-def _onnx_check(pack_numbers: bool) -> Callable[["Table"], object]:
+def _onnx_check(pack_numbers: bool) -> Callable[[Table], object]:
     """Refuses a missing extra now. The check that it gives refuses columns that ONNX cannot read."""
     from autoimb.fitted import import_onnx
 

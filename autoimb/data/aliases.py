@@ -1,7 +1,7 @@
 """Type aliases for what the public methods accept."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -31,7 +31,7 @@ class Splitter(Protocol):
 
 
 #: A frame, an array, a sparse matrix, a dict of columns, a dict for one row, or a list of such dicts.
-TableLike: TypeAlias = (
+type TableLike = (
     pd.DataFrame
     | ConvertsToPandas
     | SparseMatrix
@@ -40,10 +40,10 @@ TableLike: TypeAlias = (
     | Sequence[Mapping[str, Any]]
 )
 #: Earlier rows: indexed, as a table, or none.
-HistoryLike: TypeAlias = Union["History", TableLike, Partitioned, None]
+type HistoryLike = History | TableLike | Partitioned | None
 #: One value for each row, matched by position, or the name of the column that holds them.
-ColumnLike: TypeAlias = str | pd.Series | ConvertsToPandas | Partitioned | ArrayLike
+type ColumnLike = str | pd.Series | ConvertsToPandas | Partitioned | ArrayLike
 #: One column's name, or several.
-ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
+type ColumnNames = Hashable | Iterable[Hashable]
 #: A number of folds, a splitter, or the (train, validation) positions of each fold.
-CVLike: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
+type CVLike = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]

@@ -37,7 +37,7 @@ class DistinctCells:
     keys: list[str]
 
     @classmethod
-    def of(cls, column: pd.Series) -> "DistinctCells":
+    def of(cls, column: pd.Series) -> DistinctCells:
         codes, cells = factorize(column)
         return cls(codes, cells, [category_key(cell) for cell in cells])
 

@@ -38,7 +38,7 @@ class DataProfile:
     reference_ranks: Array | None = None
 
     @classmethod
-    def of(cls, values: Values, stands_for: Array) -> "DataProfile":
+    def of(cls, values: Values, stands_for: Array) -> DataProfile:
         counts = [np.bincount(codes[codes >= 0]) for codes in values.codes]
         counts += [np.bincount(block.indices, minlength=block.shape[1]) for block in values.sparse]
         width = values.numbers.shape[1] + len(values.codes) + 1

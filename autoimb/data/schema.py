@@ -112,7 +112,7 @@ class Schema:
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema, tuple(getattr(self, each.name) for each in fields(self))  # Without its caches.
 
-    def of_numbers(self, names: Sequence[str]) -> "Schema":
+    def of_numbers(self, names: Sequence[str]) -> Schema:
         """A schema that reads just these columns from the same rows, as numbers."""
         found = match_names(names, self.given)
         spelled = [name if at is None else self.given[at] for name, at in zip(names, found, strict=True)]
@@ -120,7 +120,7 @@ class Schema:
         unknown = [name for name in spelled if name not in self.given] if self.named else []
         return replace(self, columns=columns, given=[*self.given, *unknown], is_sparse=False)
 
-    def narrow(self, values: Values, to: "Schema") -> Values:
+    def narrow(self, values: Values, to: Schema) -> Values:
         """Values that it read, as a schema with only some of its columns would read the same rows."""
         if to is self:
             return values

@@ -122,7 +122,7 @@ class Table:
             return np.arange(len(self.y))
         return np.flatnonzero(self.times >= np.median(self.times))
 
-    def with_history(self, plan: HistoryPlan, values: Array) -> "Table":
+    def with_history(self, plan: HistoryPlan, values: Array) -> Table:
         """With these history columns as the last of its plain numbers."""
         schema, end = self.schema, len(self.schema.groups["plain"])
         added = [
@@ -136,7 +136,7 @@ class Table:
             history=plan,
         )
 
-    def without(self, names: Set[str]) -> "Table":
+    def without(self, names: Set[str]) -> Table:
         """Without these plain numbers and categories."""
         if not names:
             return self

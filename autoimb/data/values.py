@@ -26,5 +26,5 @@ class Values:
     def terms_per_row(self) -> int:
         return int(sum(block.nnz for block in self.sparse) // max(1, len(self)))
 
-    def take(self, rows: Array | slice) -> "Values":
+    def take(self, rows: Array | slice) -> Values:
         return Values(self.numbers[rows], self.codes[:, rows], [block[rows] for block in self.sparse])

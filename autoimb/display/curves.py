@@ -46,7 +46,7 @@ class ClassView:
     nearest: int
 
     @classmethod
-    def of(cls, oof: Predictions, decisions: Array, code: int) -> "ClassView":
+    def of(cls, oof: Predictions, decisions: Array, code: int) -> ClassView:
         own = against_rest(oof, code)
         chosen = Tally(Counts.of(own, (decisions == code).astype(int), own.weight[None]))
         whole = Counts.by_threshold(own)

@@ -27,7 +27,7 @@ class HeldOut:
     importance: dict[str, Estimate]
 
     @classmethod
-    def of(cls, model: Model, X: Any, y: Any, weight: Any, groups: Any, by: Any) -> "HeldOut":
+    def of(cls, model: Model, X: Any, y: Any, weight: Any, groups: Any, by: Any) -> HeldOut:
         values, segments = model.read_some(X), None if by is None else segments_of(by, X, model.schema)
         rows = model.predictions(X, y, weight, groups, model.metric)
         counted = rows.take(np.flatnonzero(rows.weight))

@@ -43,7 +43,7 @@ class CategoryEncoder:
 
     def cross_fit(
         self, features: Matrix, codes: Array, targets: Targets, splits: Sequence[Split]
-    ) -> "CategoryEncoder":
+    ) -> CategoryEncoder:
         """In the training rows' features, replace each target encoding by one that the row had no part in.
 
         Returns the encoder to use with them. Both are shrunk to the part of the effect that held on the

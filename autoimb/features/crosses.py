@@ -28,7 +28,7 @@ class Cross:
     @classmethod
     def fit(
         cls, first: int, second: int, codes: Array, targets: Targets, splits: Sequence[Split]
-    ) -> tuple["Cross", Matrix]:
+    ) -> tuple[Cross, Matrix]:
         """The cross, and these rows' features, in which no row has a part in its own."""
         keys, level_of, counts = np.unique(
             _keys(codes, first, second), return_inverse=True, return_counts=True

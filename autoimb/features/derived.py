@@ -39,7 +39,7 @@ class Derivation:
         return [*pairs, *((categories[first], categories[second]) for first, second in self.crosses)]
 
     @classmethod
-    def of_names(cls, derived: Sequence[tuple[str, ...]], schema: Schema) -> "Derivation":
+    def of_names(cls, derived: Sequence[tuple[str, ...]], schema: Schema) -> Derivation:
         """The reverse, without those whose columns are no features of that kind in this schema."""
         wanted = list({name for names in derived for name in names} - OPERATORS.keys())
         numbers, categories = (
@@ -70,7 +70,7 @@ class DerivedEncoder:
     @classmethod
     def fit(
         cls, derivation: Derivation, schema: Schema, values: Values, targets: Targets, splits: Sequence[Split]
-    ) -> tuple["DerivedEncoder", Matrix]:
+    ) -> tuple[DerivedEncoder, Matrix]:
         """The encoder, and these rows' features."""
         pairs, columns = [], np.empty((len(values), len(derivation.pairs)))
         for at, pair in enumerate(derivation.pairs):

@@ -41,7 +41,7 @@ class Pair:
         )
         return np.asarray(OPERATORS[self.operator](values.numbers[:, self.first], second))
 
-    def fit(self, values: Values, weight: Array, n_levels: list[int]) -> tuple["Pair", Array]:
+    def fit(self, values: Values, weight: Array, n_levels: list[int]) -> tuple[Pair, Array]:
         """The pair with its means, and its values for these rows."""
         if self.category is None:
             return self, self.values(values)

@@ -54,7 +54,7 @@ class Sample:
     seconds: float
 
     @classmethod
-    def of(cls, is_rare: Array, weight: Array, groups: Array | None, seconds: float) -> "Sample":
+    def of(cls, is_rare: Array, weight: Array, groups: Array | None, seconds: float) -> Sample:
         size = int(np.clip(ROWS_PER_SECOND * seconds, MIN_ROWS, MAX_ROWS))
         n_rare = min(int(is_rare.sum()), size // 3)
         n_others = min(size - n_rare, max(OTHERS_PER_RARE * n_rare, MIN_ROWS - n_rare))
@@ -102,7 +102,7 @@ class Residuals:
     logits: Array
 
     @classmethod
-    def of(cls, y: Array, X: Matrix, logits: Array, usage: Array) -> "Residuals":
+    def of(cls, y: Array, X: Matrix, logits: Array, usage: Array) -> Residuals:
         """Of a quick model, less what it left of its features, so that no candidate gains by echoing one."""
         return cls(y, logits).after(np.vstack([logits, X.T[usage > 0]]))
 
@@ -112,7 +112,7 @@ class Residuals:
         _best_runs(_bins(columns), self._derivatives, gains)
         return gains
 
-    def after(self, columns: Array) -> "Residuals":
+    def after(self, columns: Array) -> Residuals:
         """What is left after a Newton step for each bin of those columns that have a clear gain."""
         residuals = self
         for _ in range(MAX_STEPS):

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations
 from math import isqrt, log
-from typing import TypeVar
 
 import numpy as np
 
@@ -40,7 +39,6 @@ MANY_LEVELS, MAX_SPARSE_CATEGORIES = 30, 9
 MAX_USED, MIN_USAGE = 16, 0.005
 
 Candidate = Pair | tuple[int, int]
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -176,7 +174,7 @@ class Screen:
                 yield [Pair(at, name, at, by) for by in categories], OPERATORS[name](column[rows], means)
 
 
-def _select(
+def _select[Item](
     batches: Iterable[tuple[Sequence[Item], Array]],
     sample: Sample,
     matrix: Matrix,
@@ -203,7 +201,7 @@ def _select(
     return kept
 
 
-def _shortlist(
+def _shortlist[Item](
     batches: Iterable[tuple[Sequence[Item], Array]], residuals: Residuals
 ) -> tuple[list[tuple[Item, Array]], float]:
     """The best candidates with their values, and the bar for as many as were tried."""

@@ -17,7 +17,7 @@ class Targets:
     weight: Array
 
     @classmethod
-    def of(cls, y: Array, weight: Array) -> "Targets":
+    def of(cls, y: Array, weight: Array) -> Targets:
         present = np.unique(y)
         smallest_first = present[np.argsort(np.bincount(y, weight)[present], kind="stable")]
         # Of two classes, the smaller says it all.
@@ -31,7 +31,7 @@ class Targets:
     def rates(self) -> Array:
         return np.asarray(self.is_class @ self.weight / self.weight.sum())
 
-    def take(self, rows: Array) -> "Targets":
+    def take(self, rows: Array) -> Targets:
         return Targets(self.is_class[:, rows], self.weight[rows])
 
     def slopes(self, scores: Array) -> Array:

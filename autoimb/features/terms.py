@@ -51,7 +51,7 @@ class TermEncoder:
 
     def cross_fit(
         self, features: Matrix, terms: Any, targets: Targets, splits: Sequence[Split]
-    ) -> "TermEncoder":
+    ) -> TermEncoder:
         """In the training rows' features, replace each score by that of a model which did not see the row.
 
         Returns the encoder to use with them. A score that pointed the wrong way on held-out rows is noise,

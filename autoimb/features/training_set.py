@@ -72,9 +72,9 @@ class TrainingSet:
         smallest, largest = int(counts[counts > 0].min()), int(counts.max())
         return Shape(len(self.y), self.X.shape[1], self.n_classes, smallest, largest)
 
-    def take(self, rows: Array) -> "TrainingSet":
+    def take(self, rows: Array) -> TrainingSet:
         return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])
 
-    def without_derived(self) -> "TrainingSet":
+    def without_derived(self) -> TrainingSet:
         n_given = self.X.shape[1] - self.n_derived
         return replace(self, X=np.ascontiguousarray(self.X[:, :n_given]), n_derived=0)

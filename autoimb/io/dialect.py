@@ -33,6 +33,6 @@ class Dialect:
 def _is_encoding(name: str) -> bool:
     try:
         "".encode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return False
     return True

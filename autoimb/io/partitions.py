@@ -1,5 +1,7 @@
 """Subsample a table that may not fit in memory where it lies: a Dask DataFrame, or a Parquet folder."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
@@ -55,9 +57,7 @@ def read_folder(folder: StrPath) -> Any:
         return dask.dataframe.from_map(_read_part, parts, fields=fields, meta=meta, enforce_metadata=False)
 
 
-def _read_part(
-    part: "Part", fields: Mapping[str, pa.Field], columns: list[str] | None = None
-) -> pd.DataFrame:
+def _read_part(part: Part, fields: Mapping[str, pa.Field], columns: list[str] | None = None) -> pd.DataFrame:
     """One partition. Dask passes `columns` where it needs only some."""
     fields = {name: fields[name] for name in columns} if columns else fields
     with opened(part.path):  # Names the file if it is damaged.

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import islice
+from itertools import batched, islice
 
 import pyarrow as pa
 
@@ -77,7 +77,7 @@ def _table(names: list[str], lines: Lines, n_above: int, split: Callable[[str], 
 
     def read() -> Iterator[pa.RecordBatch]:
         rows = (row for _, row in numbered_rows())
-        while batch := list(islice(rows, BATCH_ROWS)):
+        for batch in batched(rows, BATCH_ROWS, strict=False):
             yield pa.record_batch(
                 [stripped(pa.array(cells, TEXT)) for cells in zip(*batch, strict=True)], names
             )

@@ -34,7 +34,7 @@ class RawTable:
     #: Whether the file stores its columns' types, so that text is meant as text.
     typed: bool = False
 
-    def renamed(self, names: Sequence[str]) -> "RawTable":
+    def renamed(self, names: Sequence[str]) -> RawTable:
         return replace(
             self, names=list(names), read=lambda: (batch.rename_columns(names) for batch in self.read())
         )

@@ -1,16 +1,16 @@
 """Estimators and samplers from a template: an instance to clone, or a class or function to call."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 
 from autoimb.errors import InputError, unknown
 
-Template: TypeAlias = BaseEstimator | Callable[..., Any]
+type Template = BaseEstimator | Callable[..., Any]
 #: Each setting's range: `(low, high)`, `(low, high, "log")`, a list of choices, or an Optuna distribution.
-Space: TypeAlias = Mapping[str, Any]
-Settings: TypeAlias = Mapping[str, Any]
+type Space = Mapping[str, Any]
+type Settings = Mapping[str, Any]
 
 
 def _is_instance(template: Template) -> bool:

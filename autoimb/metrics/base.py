@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 
@@ -261,7 +261,7 @@ class Metric(ABC):
         """
         return []
 
-    def exported(self) -> "Metric":
+    def exported(self) -> Metric:
         """Give the part of the metric that a model file keeps.
 
         Returns
@@ -281,7 +281,7 @@ class Metric(ABC):
 
 
 #: A metric's name, a metric, or a scikit-learn scorer.
-MetricLike: TypeAlias = str | Metric | Callable[..., float]
+type MetricLike = str | Metric | Callable[..., float]
 
 
 class CountMetric(Metric):

@@ -185,7 +185,7 @@ class LeastCost(Rule):
 def _checked_matrix(matrix: object) -> tuple[tuple[float, ...], ...]:
     try:
         costs = np.asarray(matrix, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         costs = np.empty(0)
     if costs.ndim != 2 or costs.shape[0] != costs.shape[1] or not (np.isfinite(costs) & (costs >= 0)).all():
         raise InputError(f"A cost matrix must be square, and hold numbers of 0 or more, not {matrix!r}.")

@@ -29,14 +29,14 @@ class Counts:
     rare: int
 
     @classmethod
-    def of(cls, predictions: Predictions, decisions: Array, weights: Array) -> "Counts":
+    def of(cls, predictions: Predictions, decisions: Array, weights: Array) -> Counts:
         """Under each row of `weights`."""
         truth = one_hot(predictions.y, predictions.n_classes)
         chosen = one_hot(decisions, predictions.n_classes)
         return cls((truth & chosen) @ weights.T, truth @ weights.T, chosen @ weights.T, predictions.rare)
 
     @classmethod
-    def of_alerts(cls, caught: Array, false_alarms: Array, n_rare: float, n_others: float) -> "Counts":
+    def of_alerts(cls, caught: Array, false_alarms: Array, n_rare: float, n_others: float) -> Counts:
         """Two classes, of which the second is the rare one, at each of many thresholds."""
         alerts = caught + false_alarms
         hits = np.array([n_others - false_alarms, caught])
@@ -44,7 +44,7 @@ class Counts:
         return cls(hits, np.array([[n_others], [n_rare]]), predicted, rare=1)
 
     @classmethod
-    def by_threshold(cls, predictions: Predictions, smoothing: float = 0.0) -> "Counts":
+    def by_threshold(cls, predictions: Predictions, smoothing: float = 0.0) -> Counts:
         """At each of `thresholds`, from one sort. `smoothing` mixes probabilities into the labels."""
         is_rare = (1 - smoothing) * (predictions.y == predictions.rare) + smoothing * predictions.risk
         rare = predictions.weight * is_rare

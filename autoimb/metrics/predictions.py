@@ -79,15 +79,15 @@ class Predictions:
     def is_grouped(self) -> bool:
         return self.group_shares is not None or bool(np.bincount(self.group).max() > 1)
 
-    def scored(self, proba: Proba) -> "Predictions":
+    def scored(self, proba: Proba) -> Predictions:
         """The same rows with other probabilities."""
         return replace(self, proba=proba)
 
-    def with_prior(self, factors: Array) -> "Predictions":
+    def with_prior(self, factors: Array) -> Predictions:
         """The rows as they would be if each class were so many times as common."""
         return replace(self, proba=shift_prior(self.proba, factors), weight=self.weight * factors[self.y])
 
-    def take(self, rows: Array) -> "Predictions":
+    def take(self, rows: Array) -> Predictions:
         return replace(
             self,
             proba=self.proba[:, rows],
@@ -144,13 +144,13 @@ class Predictions:
         return quantiles
 
     @cached_property
-    def for_bootstrap(self) -> "Predictions":
+    def for_bootstrap(self) -> Predictions:
         """Compact enough to draw from quickly."""
         if self.merged is not None:
             return self
         return self.compact(max(30, BOOTSTRAP_ENTRIES // self.n_classes**2), 4 * N_GROUP_SETS)
 
-    def compact(self, size: int, n_group_sets: int = N_GROUP_SETS) -> "Predictions":
+    def compact(self, size: int, n_group_sets: int = N_GROUP_SETS) -> Predictions:
         """About `size` entries a class, each the middle row of a run of neighbours in score.
 
         The rare class's runs are equally long. In the others, the rows that the model gets most wrong stay

@@ -111,7 +111,7 @@ def _split_record(content: bytes, name: str) -> tuple[bytes, dict[str, str]]:
         versions = {library: str(version) for library, version in record["versions"].items()}
         release, is_newer = versions["autoimb"], record["format"] > MODEL_FORMAT
         is_whole = is_newer or record["sha256"] == hashlib.sha256(pickled).hexdigest()
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         raise InputError(f"The model {name} is truncated or damaged. {_AGAIN}") from None
     if is_newer:
         raise codec.NewerFormatError(record["format"], release)

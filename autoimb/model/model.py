@@ -1,5 +1,7 @@
 """A fitted model as plain data, and the way of a row through it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -64,7 +66,7 @@ class Model:
     def rule(self) -> Rule:
         return self.operating_point.rule
 
-    def history(self, log: Any, y: Any = None, is_indexed: bool = True) -> "History":
+    def history(self, log: Any, y: Any = None, is_indexed: bool = True) -> History:
         from autoimb.data.history.store import History  # It compiles a kernel.
 
         if self.history_plan is None:
@@ -136,10 +138,10 @@ class Model:
             CostReader(self.schema, [*metric.columns, *self.metric.columns])(X),
         )
 
-    def with_decision(self, metric: Metric) -> "Model":
+    def with_decision(self, metric: Metric) -> Model:
         return replace(self, operating_point=self.oof_summary.operating_point(metric))
 
-    def with_threshold(self, threshold: float, metric: Metric) -> "Model":
+    def with_threshold(self, threshold: float, metric: Metric) -> Model:
         if len(self.labels) > 2:
             raise InputError(
                 "A threshold needs two classes. For several, pass a cost matrix to with_decision."
@@ -149,7 +151,7 @@ class Model:
         point = self.oof_summary.operating_point(metric, Threshold(float(threshold)))
         return replace(self, operating_point=point)
 
-    def with_prevalence(self, share: float, metric: Metric) -> "Model":
+    def with_prevalence(self, share: float, metric: Metric) -> Model:
         factors = self.oof_summary.prior_for(share)
         prior = factors if self.calibrator.prior is None else factors * self.calibrator.prior
         shifted = replace(
@@ -160,11 +162,11 @@ class Model:
         )
         return shifted.with_decision(metric)
 
-    def with_n_jobs(self, n_jobs: int | None) -> "Model":
+    def with_n_jobs(self, n_jobs: int | None) -> Model:
         check_n_jobs(n_jobs)
         return replace(self, n_jobs=n_jobs)
 
-    def with_date_format(self, date_format: str) -> "Model":
+    def with_date_format(self, date_format: str) -> Model:
         """For rows that write their dates in another way than training's did."""
 
         def reformatted(column: Column) -> Column:

@@ -56,7 +56,7 @@ class Call:
     #: False if the pickle asked for `__new__` alone, as it does for most instances.
     is_called = False
 
-    def __new__(cls, *args: Any, **_: Any) -> "Call":
+    def __new__(cls, *args: Any, **_: Any) -> Call:
         call = super().__new__(cls)
         call.args = args
         return call
@@ -67,7 +67,7 @@ class Call:
     def __setstate__(self, state: Any) -> None:
         self.state = type(self).read_array(state) if self.name == _JOBLIB_ARRAY else state
 
-    def __call__(self, *args: Any) -> "Call":
+    def __call__(self, *args: Any) -> Call:
         return Call(*args)
 
     def _ignore(self, *_: Any) -> None:

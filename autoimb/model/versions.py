@@ -51,7 +51,7 @@ def _installed(distribution: str) -> str:
         return __version__
     try:
         return metadata.version(distribution)
-    except (metadata.PackageNotFoundError, ValueError):
+    except metadata.PackageNotFoundError, ValueError:
         return _NOT_INSTALLED
 
 

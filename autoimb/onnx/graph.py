@@ -116,14 +116,14 @@ class Tensor:
     graph: Graph
     name: str
 
-    def floor(self) -> "Tensor":
+    def floor(self) -> Tensor:
         return Tensor(self.graph, self.graph.add("Floor", self.name))
 
-    def _apply(self, operator: str, other: "Tensor | float") -> "Tensor":
+    def _apply(self, operator: str, other: Tensor | float) -> Tensor:
         operand = other.name if isinstance(other, Tensor) else float(other)
         return Tensor(self.graph, self.graph.add(operator, self.name, operand))
 
-    def __rsub__(self, other: float) -> "Tensor":
+    def __rsub__(self, other: float) -> Tensor:
         return Tensor(self.graph, self.graph.add("Sub", float(other), self.name))
 
     __add__, __sub__ = partialmethod(_apply, "Add"), partialmethod(_apply, "Sub")

@@ -34,11 +34,11 @@ class Inputs:
     packed: list[str]
 
     @classmethod
-    def of(cls, model: Model, pack_numbers: bool) -> "Inputs":
+    def of(cls, model: Model, pack_numbers: bool) -> Inputs:
         return cls.of_schema(model.schema, model.metric.columns, pack_numbers)
 
     @classmethod
-    def of_schema(cls, schema: Schema, cost_columns: Sequence[str], pack_numbers: bool) -> "Inputs":
+    def of_schema(cls, schema: Schema, cost_columns: Sequence[str], pack_numbers: bool) -> Inputs:
         if schema.is_sparse:
             raise cannot_export("the model was fitted on a sparse matrix", "Fit it on a dense table")
         if texts := [column.name for column in schema.by_kind["text"]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -34,9 +33,6 @@ MIN_RARE_ROWS = 10
 #: No class is subsampled below this for the sake of its true share.
 ENOUGH_ROWS = 400
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True)
 class Experiment:
@@ -48,7 +44,7 @@ class Experiment:
     verbose: int
 
     @classmethod
-    def of(cls, record: FitRecord, n_features: int, verbose: int) -> "Experiment":
+    def of(cls, record: FitRecord, n_features: int, verbose: int) -> Experiment:
         table, splits = record.table, _some_splits(record)
         validated = np.bincount(table.y[np.unique(np.concatenate([valid for _, valid in splits]))])
         if (n_rare := validated.sum() - validated.max()) < MIN_RARE_ROWS:
@@ -63,7 +59,7 @@ class Experiment:
         return cls._subsampled(record, np.full(len(counts), cap), verbose)
 
     @classmethod
-    def _subsampled(cls, record: FitRecord, quotas: Array, verbose: int) -> "Experiment":
+    def _subsampled(cls, record: FitRecord, quotas: Array, verbose: int) -> Experiment:
         y = record.table.y
         kept, factors = subsample(y, quotas, record.options.seed)
         stands_for = record.table.stands_for.copy()
@@ -74,7 +70,7 @@ class Experiment:
             record, replace(record.table, stands_for=stands_for), usable(splits, y), len(kept), verbose
         )
 
-    def in_proportion(self) -> "Experiment":
+    def in_proportion(self) -> Experiment:
         """About as many rows, with the classes as near their true shares as leaves enough of each."""
         counts = np.bincount(self.table.y, self.record.table.stands_for)
         floor = min(ENOUGH_ROWS, self.n_rows // (2 * len(counts)))
@@ -115,7 +111,9 @@ class Experiment:
         """The stage is chosen anew, as other rows or weights want more or fewer rounds."""
         return run_trial(cv, Job(replace(recipe, stage=None), AveragePrecision(), self.seed))
 
-    def map(self, title: str, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](
+        self, title: str, work: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
         """Do the work on threads, and show progress."""
         has_bar = self.verbose and is_watched()
         if self.verbose and not has_bar:

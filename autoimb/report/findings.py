@@ -15,7 +15,7 @@ from autoimb.display.importance import column_importance
 from autoimb.metrics import Metric
 from autoimb.metrics.predictions import Predictions
 from autoimb.model.model import Model
-from autoimb.report.experiments import Experiment, Result
+from autoimb.report.experiments import Experiment
 from autoimb.report.learning import Learning, learning_curve
 from autoimb.report.rebalancing import Rebalancing, compare, try_remedies
 from autoimb.scoring.ensemble import Ensemble
@@ -80,7 +80,7 @@ class Findings:
             self.model, self.record.values.take(table.usual_rows), table.true_weight[table.usual_rows]
         )
 
-    def _once(self, analysis: Callable[[Experiment], Result]) -> Result:
+    def _once[Result](self, analysis: Callable[[Experiment], Result]) -> Result:
         done: dict[object, Result] = _FITS.setdefault(self.model.ensemble, {})
         if analysis not in done:
             with quiet():

@@ -4,13 +4,13 @@ A block stays in the processor's cache while every member scores it, and suits S
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from autoimb.utils.arrays import Array, Matrix
 
-Block: TypeAlias = Array
+type Block = Array
 
 #: A block gets as many rows as keep its widest array within this many cells, so that it stays in the cache.
 #: With fewer rows, threads wait for each other between the kernels. Tuned on the benchmark's models.

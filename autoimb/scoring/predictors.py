@@ -38,7 +38,7 @@ class Predictor(ABC):
         """About how many microseconds a row of a batch takes. Counted, not timed, so that it repeats."""
 
     @property
-    def children(self) -> Sequence["Predictor"]:
+    def children(self) -> Sequence[Predictor]:
         """The predictors that this one wraps."""
         return ()
 

@@ -40,7 +40,7 @@ class Nodes:
     value: Array
 
     @classmethod
-    def of_sklearn(cls, trees: Sequence[Any], values: Sequence[Array]) -> "Nodes":
+    def of_sklearn(cls, trees: Sequence[Any], values: Sequence[Array]) -> Nodes:
         """From fitted `tree_` objects, and an array of shape (nodes, outputs) for each."""
         return cls(
             sizes=np.array([tree.node_count for tree in trees]),
@@ -53,7 +53,7 @@ class Nodes:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Nodes"]) -> "Nodes":
+    def joined(cls, parts: Sequence[Nodes]) -> Nodes:
         return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
 
 
@@ -78,7 +78,7 @@ class Trees(Predictor):
     are_logits: bool = True
 
     @classmethod
-    def of(cls, nodes: Nodes, bias: Array, are_logits: bool = True) -> "Trees":
+    def of(cls, nodes: Nodes, bias: Array, are_logits: bool = True) -> Trees:
         """Lay the nodes out anew: in each tree the root, and then each split's two children side by side."""
         roots = np.cumsum(nodes.sizes) - nodes.sizes
         tree = np.repeat(np.arange(len(roots)), nodes.sizes)
@@ -103,7 +103,7 @@ class Trees(Predictor):
         )
 
     @classmethod
-    def mean_of(cls, trees: Sequence[Any], values: Sequence[Array], are_logits: bool = False) -> "Trees":
+    def mean_of(cls, trees: Sequence[Any], values: Sequence[Array], are_logits: bool = False) -> Trees:
         """The mean of scikit-learn's `tree_` objects, given an array of shape (nodes, outputs) for each."""
         nodes = Nodes.of_sklearn(trees, [value / len(trees) for value in values])
         return cls.of(nodes, np.zeros(nodes.value.shape[1]), are_logits)

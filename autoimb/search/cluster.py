@@ -3,6 +3,8 @@
 The scheduler imports this module too. It gets jobs as bytes, so it need not stall to import the learners.
 """
 
+from __future__ import annotations
+
 import asyncio
 import pickle
 import uuid
@@ -31,7 +33,7 @@ class _FoldsPlugin(WorkerPlugin):  # type: ignore[misc]
     Dask would drop its spare copies of scattered data between trials, and send them again.
     """
 
-    def __init__(self, cv: "CrossValidation") -> None:
+    def __init__(self, cv: CrossValidation) -> None:
         self.cv = cv
 
 
@@ -86,7 +88,7 @@ def _wait_for_worker(client: Any, scheduler: str) -> None:
         ) from None
 
 
-def share(client: Any, cv: "CrossValidation") -> Callable[["Job"], Future["Trial"]]:
+def share(client: Any, cv: CrossValidation) -> Callable[[Job], Future[Trial]]:
     """Send the folds to each worker once. Returns the way to start a trial on them."""
     name = f"autoimb-{uuid.uuid4().hex}"
     try:
@@ -101,7 +103,7 @@ def share(client: Any, cv: "CrossValidation") -> Callable[["Job"], Future["Trial
     return lambda job: executor.submit(_run_on_worker, name, cloudpickle.dumps(job))
 
 
-def _run_on_worker(name: str, job: bytes) -> "Trial":
+def _run_on_worker(name: str, job: bytes) -> Trial:
     from autoimb.search.trial import run_trial
 
     with one_core(), no_warnings():

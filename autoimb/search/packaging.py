@@ -55,7 +55,7 @@ class FitRecord:
     @classmethod
     def of(
         cls, problem: Problem, store: TrialStore, refitted: Refit, oof: Predictions, arguments: FitArguments
-    ) -> "FitRecord":
+    ) -> FitRecord:
         return cls(
             problem.options,
             problem.unscreened,

@@ -27,7 +27,7 @@ class Entry:
     is_exploring: bool = False
 
     @classmethod
-    def of(cls, learner: Learner, preset: Preset) -> "Entry":
+    def of(cls, learner: Learner, preset: Preset) -> Entry:
         params = {
             "learner": learner.name,
             "resampler": preset.resampler,
@@ -49,7 +49,7 @@ class Entry:
         """Whether some trial's parameters agree with these, wherever it has them too."""
         return any(all(own[name] == self.params[name] for name in own.keys() & self.params) for own in tried)
 
-    def changed(self, **params: Any) -> "Entry":
+    def changed(self, **params: Any) -> Entry:
         return replace(self, params=self.params | params)
 
 

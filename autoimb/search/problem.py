@@ -48,7 +48,7 @@ class Problem:
     profile: DataProfile
     notes: Sequence[str]
 
-    def for_recipes(self, recipes: Sequence[Recipe]) -> "Problem":
+    def for_recipes(self, recipes: Sequence[Recipe]) -> Problem:
         """Without the derived columns if none of these uses them, so that the model need not compute them."""
         if any(recipe.derived for recipe in recipes):
             return self

@@ -26,7 +26,7 @@ class Progress:
     budget: TimeBudget
     n_trials: int | None
     verbose: int
-    bar: "tqdm[None] | None" = None
+    bar: tqdm[None] | None = None
     shown: Trial | None = None
     #: Trials that a resumed search began with, which say nothing of its pace.
     n_stored: int = 0

@@ -54,7 +54,7 @@ class Recipe:
         return params
 
     @classmethod
-    def of_params(cls, params: Mapping[str, Any], learner: Learner, resampler: Resampler) -> "Recipe":
+    def of_params(cls, params: Mapping[str, Any], learner: Learner, resampler: Resampler) -> Recipe:
         """The reverse of `params`."""
 
         def settings_of(part: Learner | Resampler) -> dict[str, Any]:

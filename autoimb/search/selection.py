@@ -35,12 +35,12 @@ class Blend:
     weights: Array
 
     @classmethod
-    def of(cls, trials: Sequence[Trial], weights: Array) -> "Blend":
+    def of(cls, trials: Sequence[Trial], weights: Array) -> Blend:
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         return cls([trials[at] for at in order], weights[order] / weights.sum())
 
     @classmethod
-    def of_one(cls, trial: Trial) -> "Blend":
+    def of_one(cls, trial: Trial) -> Blend:
         return cls([trial], np.ones(1))
 
     @cached_property
@@ -59,7 +59,7 @@ class Selection:
     #: Each learner's best trial that is no member, best first, in case every member fails on all the rows.
     reserves: Sequence[Trial] = ()
 
-    def cut_down_to(self, blend: Blend, targets: Predictions) -> "Selection":
+    def cut_down_to(self, blend: Blend, targets: Predictions) -> Selection:
         """With only the members that could be refitted. The estimate takes the worse of two views of them."""
         nested = max(
             self.nested_proba, blend.proba, key=lambda proba: log_loss(proba, targets.y, targets.weight)

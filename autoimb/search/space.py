@@ -39,7 +39,7 @@ class SearchSpace:
     has_derived: bool = False
 
     @classmethod
-    def of(cls, problem: Problem) -> "SearchSpace":
+    def of(cls, problem: Problem) -> SearchSpace:
         """What the user named, or else the built-in methods that suit the table and the budget."""
         options, cv = problem.options, problem.cv
         max_seconds = SLOWEST_SHARE * options.reading.seconds / len(cv.folds)

@@ -37,7 +37,7 @@ class Storage:
         try:
             if self.path.is_file() and self._study_name() == STUDY_NAME:
                 return dict(json.loads(self._record.read_text()))
-        except (OSError, ValueError, TypeError, KeyError):
+        except OSError, ValueError, TypeError, KeyError:
             pass
         raise InputError(
             f"{str(self.path)!r} is not an autoimb storage, or its folder {self.folder.name!r} is gone. "

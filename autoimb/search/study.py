@@ -84,7 +84,7 @@ class Search:
     workers: Workers
     budget: TimeBudget
     progress: Progress
-    running: dict["Future[Trial]", tuple[optuna.Trial, Job]] = field(default_factory=dict)
+    running: dict[Future[Trial], tuple[optuna.Trial, Job]] = field(default_factory=dict)
     #: The portfolio's entries that come before TPE's proposals, and those that take turns with them.
     opening: deque[Entry] = field(default_factory=deque)
     exploring: deque[Entry] = field(default_factory=deque)
@@ -202,7 +202,7 @@ class Search:
         chosen = self.blend.trials[rng.choice(len(odds), p=odds / odds.sum())]
         return {"learner": chosen.recipe.learner.name}
 
-    def _collect(self, done: Iterable["Future[Trial]"]) -> None:
+    def _collect(self, done: Iterable[Future[Trial]]) -> None:
         for future in done:
             asked, job = self.running.pop(future)
             try:

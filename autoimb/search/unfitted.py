@@ -34,7 +34,7 @@ class TableEncoder(BaseEstimator):  # type: ignore[misc]
     derivation: Derivation = field(default_factory=Derivation)
     random_state: int = 0
 
-    def fit(self, X: Any, y: Any) -> "TableEncoder":
+    def fit(self, X: Any, y: Any) -> TableEncoder:
         self.fit_transform(X, y)
         return self
 
@@ -81,7 +81,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     class_weight: float | Sequence[float] = 0.0
     random_state: int = 0
 
-    def fit(self, X: Any, y: Any) -> "Classifier":
+    def fit(self, X: Any, y: Any) -> Classifier:
         self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
         settings = dict(self.settings)
         stage = settings.pop(self.learner.staged, self.learner.stages[-1]) if self.learner.staged else None

@@ -1,17 +1,17 @@
 """Names for the arrays that travel between modules, and the arithmetic on probabilities that they share."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 #: Encoded rows: float32, one row per table row, with no missing or infinite value.
-Matrix: TypeAlias = NDArray[Any]
+type Matrix = NDArray[Any]
 #: Probabilities of shape (classes, rows). NumPy reduces over a short first axis far faster than a short last.
-Proba: TypeAlias = NDArray[Any]
+type Proba = NDArray[Any]
 #: The positions of a fold's training rows, and of its validation rows.
-Split: TypeAlias = tuple[Array, Array]
+type Split = tuple[Array, Array]
 
 #: The least probability, so that logarithms stay finite.
 TINY = 1e-15

@@ -15,7 +15,7 @@ def compiled(signature: str) -> Callable[[Kernel], Kernel]:
     def decorate(function: Kernel) -> Kernel:
         try:
             kernel: Kernel = numba.njit(signature, cache=True, **options)(function)
-        except (RuntimeError, OSError):  # There is nowhere to write the cache, so each process compiles.
+        except RuntimeError, OSError:  # There is nowhere to write the cache, so each process compiles.
             kernel = numba.njit(signature, **options)(function)
         return kernel
 

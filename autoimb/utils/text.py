@@ -1,5 +1,7 @@
 """Plain text for a terminal."""
 
+from __future__ import annotations
+
 import html
 import re
 import sys
@@ -65,7 +67,7 @@ def html_table(rows: Iterable[tuple[str, str]]) -> str:
     return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</table>'
 
 
-def confusion_lines(confusion: "Array", names: Sequence[str]) -> list[str]:
+def confusion_lines(confusion: Array, names: Sequence[str]) -> list[str]:
     """A confusion matrix as aligned text, with a row for each true class."""
     if len(names) > MAX_CLASSES_SHOWN:
         totals = confusion.sum(axis=1)
@@ -76,4 +78,7 @@ def confusion_lines(confusion: "Array", names: Sequence[str]) -> list[str]:
     for name, row in zip(names, confusion, strict=True):
         table.append([f"true {name}", *(f"{count:,.0f}" for count in row)])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)])
+        for row in table
+    ]

@@ -41,7 +41,7 @@ class CrossValidation:
     targets: Predictions
 
     @classmethod
-    def of(cls, table: Table, folds: Sequence[Fold]) -> "CrossValidation":
+    def of(cls, table: Table, folds: Sequence[Fold]) -> CrossValidation:
         rows = np.concatenate([fold.positions for fold in folds])
         y, weight = table.y[rows], table.true_weight[rows]
         shares = np.bincount(y, weight, len(table.labels)) / weight.sum()

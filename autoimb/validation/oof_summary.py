@@ -38,7 +38,7 @@ class OutOfFoldSummary:
         nested_oof: Predictions,
         references: Sequence[Predictions],
         costs: Mapping[str, Array],
-    ) -> "OutOfFoldSummary":
+    ) -> OutOfFoldSummary:
         """`costs` holds the columns to sketch, for the same rows."""
         size = int(np.clip(MAX_CELLS // oof.n_classes**2, 10, ENTRIES))
         return cls(
@@ -88,7 +88,7 @@ class OutOfFoldSummary:
         factors[self.oof.rare] = share / now
         return factors
 
-    def with_prior(self, factors: Array) -> "OutOfFoldSummary":
+    def with_prior(self, factors: Array) -> OutOfFoldSummary:
         oof, nested_oof, *references = (
             each.with_prior(factors) for each in (self.oof, self.nested_oof, *self.references)
         )

@@ -79,7 +79,7 @@ class HistoryPlan:
     def uses_labels(self) -> bool:
         return any(STATISTICS[column.statistic].reads == "label" for column in self.columns)
 
-    def keeping(self, names: Collection[str]) -> "HistoryPlan":
+    def keeping(self, names: Collection[str]) -> HistoryPlan:
         """With only these columns, and the fields that they need."""
         columns = tuple(column for column in self.columns if column.name in names)
         used = {name for column in columns for name in (column.entity, column.source)}

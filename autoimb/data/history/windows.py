@@ -26,7 +26,7 @@ class Tracks:
     events: Array
 
     @classmethod
-    def of(cls, events: Array, key: Key) -> "Tracks":
+    def of(cls, events: Array, key: Key) -> Tracks:
         codes, keys = pd.factorize(keys_of(events, key))
         starts = np.cumsum(np.bincount(codes + 1, minlength=len(keys) + 2))
         return cls(pd.Index(keys), starts, events.take(_by_code_and_time(codes, events[:, TIME]), axis=0))

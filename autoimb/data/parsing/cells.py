@@ -24,7 +24,7 @@ def factorize(values: Any) -> tuple[Array, list[Any]]:
     """A code per cell, and the distinct cells. Missing cells have the code -1."""
     try:
         codes, distinct = pd.factorize(values)
-    except (TypeError, NotImplementedError):  # Cells that are lists or dicts.
+    except TypeError, NotImplementedError:  # Cells that are lists or dicts.
         codes, distinct = pd.factorize(np.array([category_key(cell) for cell in values], dtype=object))
     return codes, distinct.tolist()
 
@@ -79,7 +79,7 @@ def are_numbers(cells: Sequence[Any]) -> Array:
     for at, cell in enumerate(cells):
         try:
             number_of(cell)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             is_number[at] = False
     return is_number
 

@@ -60,7 +60,6 @@ _DAY_AND_MONTH = re.compile(r"%d\W+%m|%m\W+%d")
 _STARTS_WITH_EITHER = r"(?:[A-Za-z]+,? )?\d\d?[-/.] ?\d"
 #: pandas also takes a bare year for ISO 8601.
 _STARTS_AS_ISO = r"\d{4}(?:-\d\d|\d{4})"
-_ENDS_WITH_ZONE = r"[T ].*[-+Z]"
 _PLAIN_ISO = re.compile(
     r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII
 )
@@ -282,13 +281,7 @@ def _read_strictly(texts: pd.Series, date_format: str, first_year: int = FIRST_Y
         # pandas reads these two words under any format.
         dates = _to_datetime(texts.mask(texts.isin(["now", "today"])), date_format)
         return _in_century(dates, first_year) if "%y" in date_format else dates
-    texts = texts.where(texts.str.match(_STARTS_AS_ISO))
-    # Read apart, because pandas 2 lends a value's zone to the zone-less ones after it.
-    zoned = texts.str.contains(_ENDS_WITH_ZONE, na=False).to_numpy(bool)
-    dates = _to_datetime(texts.mask(zoned), ISO)
-    if zoned.any():
-        dates[zoned] = _to_datetime(texts[zoned], ISO)
-    return dates
+    return _to_datetime(texts.where(texts.str.match(_STARTS_AS_ISO)), ISO)
 
 
 def _in_century(dates: Dates, first_year: int) -> Dates:
@@ -309,5 +302,5 @@ def _read_one(text: str, date_format: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text) if date_format == ISO else datetime.strptime(text, date_format)
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError, re.error):
+    except ValueError, OverflowError, re.error:
         return None
