@@ -1,6 +1,6 @@
 """`inspect.signature` evaluates annotations, and notebooks, scikit-learn, MLflow and Dask all call it.
 
-A module that annotates with a name imported under TYPE_CHECKING needs `from __future__ import annotations`.
+A module whose annotations hold only for the type checker needs `from __future__ import annotations`.
 """
 
 import inspect

@@ -1,5 +1,7 @@
 """Progress on standard error: a bar in a terminal or a notebook, and plain lines elsewhere."""
 
+from __future__ import annotations
+
 import math
 import sys
 from collections.abc import Iterator
