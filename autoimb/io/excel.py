@@ -51,7 +51,8 @@ def _main_sheet(source: Source) -> list[list[object]]:
         names = [
             sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
         ]
-        sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height]
+        visible = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        sheets = [sheet for sheet in visible if sheet.height]
     except CalamineError as error:
         raise InputError(
             f"Cannot read {source.name} as a workbook ({error}). Save it again, or as CSV."
