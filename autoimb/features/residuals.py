@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from autoimb.data.subsampling import subsample
-from autoimb.scoring.binned import to_bins
+from autoimb.scoring.bins import to_bins
 from autoimb.scoring.blocks import to_block
 from autoimb.utils.arrays import Array, Matrix
 from autoimb.utils.compiled import compiled

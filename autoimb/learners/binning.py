@@ -14,7 +14,8 @@ import numpy as np
 
 from autoimb.features.training_set import TrainingSet
 from autoimb.learners.base import Fit
-from autoimb.scoring.binned import Binned, to_bins
+from autoimb.scoring.binned import Binned
+from autoimb.scoring.bins import to_bins
 from autoimb.scoring.blocks import to_block
 from autoimb.scoring.predictors import Predictor
 from autoimb.utils.arrays import Array, random_rows

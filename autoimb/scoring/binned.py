@@ -4,18 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from autoimb.scoring import kernels
-from autoimb.scoring.blocks import Block, empty_block, kernel_array
+from autoimb.scoring.blocks import Block
 from autoimb.scoring.predictors import Predictor, Wrapper
 from autoimb.scoring.trees import ObliviousTrees, Trees
 from autoimb.utils.arrays import Array
-
-
-def to_bins(block: Block, edges: Array) -> Block:
-    """How many of its feature's edges each value is above."""
-    bins = empty_block(len(block), block.shape[1], np.float32)
-    kernels.find_bins(block, kernel_array(edges, np.float32), bins)
-    return bins
 
 
 @dataclass(frozen=True)
@@ -25,6 +17,8 @@ class Binned(Wrapper):
     predictor: Predictor
 
     def scores(self, block: Block) -> Array:
+        from autoimb.scoring.bins import to_bins
+
         return self.predictor.scores(to_bins(block, self.edges))
 
     def simplified(self) -> Predictor:

@@ -49,26 +49,6 @@ def rescale(block: Array, sources: Array, settings: Array, out: Array) -> None:
             out[j, row] = (value - shift) / scale
 
 
-@compiled("void(f4[:, ::1], f4[:, ::1], f4[:, ::1])")
-def find_bins(block: Array, edges: Array, out: Array) -> None:
-    """out[j] = searchsorted(edges[j], block[j]), by a binary search without branches on all rows at once."""
-    n_features, n_rows = block.shape
-    n_edges = edges.shape[1]
-    if len(edges) != n_features or out.shape != block.shape or n_edges & (n_edges + 1) or not n_edges:
-        raise ValueError(_MISMATCH)
-    for j in range(n_features):
-        step = np.uint32((n_edges + 1) // 2)
-        while step > 1 and edges[j, step - 1] == np.inf:
-            step = np.uint32(step // 2)
-        for row in range(n_rows):
-            out[j, row] = 0
-        while step:
-            for row in range(n_rows):
-                edge = edges[j, np.uint32(np.int32(out[j, row]) + np.int32(step) - 1)]
-                out[j, row] += np.float32(step) if block[j, row] > edge else np.float32(0)
-            step = np.uint32(step // 2)
-
-
 @compiled("void(f8[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1])")
 def affine(block: Array, weights: Array, bias: Array, out: Array) -> None:
     """out = weights.T @ block + bias. Unlike BLAS, it has no thread pool that the process must share."""
