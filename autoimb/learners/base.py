@@ -116,7 +116,7 @@ class Learner:
 
 
 class BuiltIn(Learner):
-    """A learner whose `estimator` is a generator function of the rows, the stages and the settings."""
+    """A learner whose `estimator` turns the rows, the stages and the settings into predictors."""
 
     def fit(self, data: TrainingSet, settings: Settings, stages: Sequence[Any]) -> Iterator[Predictor]:
         yield from self.estimator(data, stages, **settings)

@@ -36,10 +36,11 @@ def binned(fit: Fit, n_bins: int) -> Fit:
 def _fit_binned(
     fit: Fit, n_bins: int, data: TrainingSet, stages: Sequence[Any], **settings: Any
 ) -> Iterator[Predictor]:
+    """It returns, as a generator would keep the unbinned copies of every fold through all the stages."""
     block = to_block(data.X.T, np.float32)
     edges = bin_edges(block, data.y, n_bins)
-    for model in fit(replace(data, X=to_bins(block, edges).T), stages, **settings):
-        yield Binned(edges, model).simplified()
+    models = fit(replace(data, X=to_bins(block, edges).T), stages, **settings)
+    return (Binned(edges, model).simplified() for model in models)
 
 
 def bin_edges(block: Array, y: Array, n_bins: int) -> Array:

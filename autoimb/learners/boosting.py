@@ -90,6 +90,11 @@ def _scaled_penalties(data: TrainingSet, settings: dict[str, Any]) -> dict[str, 
     return settings | {name: settings[name] * data.fraction for name in penalties}
 
 
+def _every_bin(data: TrainingSet) -> Matrix:
+    """Rows from which a booster learns our bins. Its own search of the data is slower, and could miss one."""
+    return np.asarray(np.minimum(np.arange(BINS, dtype=np.float32)[:, None], data.X.max(axis=0)))
+
+
 def _fit_lightgbm(
     data: TrainingSet,
     stages: Sequence[int],
@@ -119,9 +124,7 @@ def _fit_lightgbm(
         "monotone_constraints": data.directions(),
         **_scaled_penalties(data, settings),
     }
-    # LightGBM would find its own bins in a sample of the rows, which could miss one of ours.
-    every_bin = np.minimum(np.arange(BINS, dtype=np.float32)[:, None], data.X.max(axis=0))
-    reference = lightgbm.Dataset(every_bin, params=params)
+    reference = lightgbm.Dataset(_every_bin(data), params=params)
     rows = lightgbm.Dataset(data.X, data.y, reference=reference, weight=data.weight, params=params)
     booster = lightgbm.Booster(params, rows)
     reader = _TreeReader(
@@ -161,7 +164,8 @@ def fit_xgboost(
     }
     if directions := data.directions():
         params["monotone_constraints"] = tuple(directions)
-    rows = xgboost.DMatrix(data.X, data.y, weight=data.weight, nthread=1)
+    as_matrix = partial(xgboost.QuantileDMatrix, max_bin=params["max_bin"], nthread=1)
+    rows = as_matrix(data.X, data.y, weight=data.weight, ref=as_matrix(_every_bin(data)))
     booster = xgboost.Booster(params, [rows])
     reader = _TreeReader(lambda start, end: xgboost_nodes(booster[start:end]), partial(xgboost_bias, booster))
     n_rounds = 0

@@ -78,8 +78,7 @@ def _fit_projected(
     fit: Fit, data: TrainingSet, stages: Sequence[Any], projections: int = 0, **settings: Any
 ) -> Iterator[Predictor]:
     if not projections:
-        yield from fit(data, stages, **settings)
-        return
+        return fit(data, stages, **settings)
     weights = _directions(data, projections)
-    for model in fit(replace(data, X=with_projections(data.X, weights)), stages, **settings):
-        yield Projected(weights, model)
+    models = fit(replace(data, X=with_projections(data.X, weights)), stages, **settings)
+    return (Projected(weights, model) for model in models)
