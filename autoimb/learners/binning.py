@@ -29,7 +29,7 @@ MINORITY_SHARE, MIN_MINORITY_ROWS = 0.5, 2
 
 
 def binned(fit: Fit, n_bins: int) -> Fit:
-    """The same learner, trained on the bins. `n_bins` is a power of two."""
+    """The same learner, trained on the bins. `n_bins` is a power of two, up to 256."""
     return partial(_fit_binned, fit, n_bins)
 
 
@@ -39,7 +39,7 @@ def _fit_binned(
     """It returns, as a generator would keep the unbinned copies of every fold through all the stages."""
     block = to_block(data.X.T, np.float32)
     edges = bin_edges(block, data.y, n_bins)
-    models = fit(replace(data, X=to_bins(block, edges).T), stages, **settings)
+    models = fit(replace(data, X=to_bins(block, edges).astype(np.uint8).T), stages, **settings)
     return (Binned(edges, model).simplified() for model in models)
 
 

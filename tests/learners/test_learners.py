@@ -1,6 +1,7 @@
 """One contract for every registered learner, and for a user's own."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -217,3 +218,17 @@ def test_subsampling_a_big_expansion_keeps_the_class_shares(name, monkeypatch):
     risk = next(LEARNERS[name].fit(data, {}, [10.0])).predict(data.X)[1]
     assert risk.mean() == pytest.approx(data.y.mean(), rel=0.15)
     assert average_precision_score(data.y, risk) > 0.95
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
+def test_a_booster_holds_less_than_one_copy_of_its_rows_between_stages(name):
+    X = np.random.default_rng(0).standard_normal((20_000, 40), dtype=np.float32)
+    data = TrainingSet(X, (X[:, 0] > 1).astype(int), np.ones(len(X)), n_classes=2)
+    next(LEARNERS[name].fit(data, {}, [1]))  # Imports the library.
+    tracemalloc.start()
+    try:
+        stages = LEARNERS[name].fit(data, {"projections": 8}, [1, 2])
+        next(stages)
+        assert tracemalloc.get_traced_memory()[0] < X.nbytes
+    finally:
+        tracemalloc.stop()
