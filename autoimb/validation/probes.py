@@ -11,16 +11,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.stats import rankdata
 
 from autoimb.data.table import Table
 from autoimb.data.values import Values
 from autoimb.scoring.calibrator import Calibrator
-from autoimb.utils.arrays import Array, Proba, log, softmax
+from autoimb.utils.arrays import Array, Proba, log, random_rows, softmax
 
 #: As many probes as validation rows, within these bounds, and fewer where they would pass `MAX_CELLS`.
 MIN_PROBES, MAX_PROBES, MAX_CELLS = 5_000, 30_000, 2_000_000
 #: This share of them is spread evenly over the classes, since thresholds lie among the rare rows.
 EVEN_SHARE = 0.5
+#: Numbers are crossed together if their rank correlation on this many rows is above this.
+CORRELATION_ROWS, CLOSE_CORRELATION = 300, 0.8
 #: Steps of iterative scaling.
 MATCHING_STEPS = 8
 #: Noise in the log-odds that breaks ties, and the log-odds beyond any that a model gives.
@@ -41,7 +46,7 @@ def count_probes(n_validated: int, width: int) -> int:
 
 
 def make_probes(table: Table, rows: Array, n_probes: int, seed: int) -> Probes:
-    """Each takes every column at random from one of two of these rows, which are of one class."""
+    """Each takes every column, or set of correlated numbers, from one of two rows of the same class."""
     rng = np.random.default_rng(seed)
     y, weight = table.y[rows], table.true_weight[rows]
     shares = np.bincount(y, weight) / weight.sum()
@@ -55,7 +60,7 @@ def make_probes(table: Table, rows: Array, n_probes: int, seed: int) -> Probes:
         return rng.integers(2, size=shape, dtype=bool)
 
     crossed = Values(
-        np.where(coins(*ones.numbers.shape), ones.numbers, others.numbers),
+        np.where(coins(*ones.numbers.shape)[:, _leaders(ones.numbers)], ones.numbers, others.numbers),
         np.where(coins(*ones.codes.shape), ones.codes, others.codes),
         [
             _crossed_terms(one, other, coins(one.shape[1]))
@@ -65,9 +70,19 @@ def make_probes(table: Table, rows: Array, n_probes: int, seed: int) -> Probes:
     return Probes(crossed, 1 / boost[first] / (1 / boost[first]).sum())
 
 
-def _crossed_terms(one: Any, other: Any, is_from_one: Array) -> Any:
-    from scipy import sparse
+def _leaders(numbers: Array) -> Array:
+    """For each number, the first of those that are closely correlated with it, or with one that is.
 
+    Crossed apart, they would make rows unlike any real one, which models extrapolate to each in its own way.
+    """
+    sample = numbers[random_rows(len(numbers), CORRELATION_ROWS)]
+    ranks = rankdata(np.nan_to_num(sample), axis=0).astype(np.float32) - (len(sample) + 1) / 2
+    ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-9)
+    _, cluster = connected_components(sparse.csr_array(np.abs(ranks.T @ ranks) > CLOSE_CORRELATION))
+    return np.asarray(np.unique(cluster, return_index=True)[1][cluster])
+
+
+def _crossed_terms(one: Any, other: Any, is_from_one: Array) -> Any:
     from_one, from_other = (
         sparse.diags_array(side.astype(np.float32)) for side in (is_from_one, ~is_from_one)
     )

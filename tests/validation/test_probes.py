@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score
 
 from autoimb import AutoImbWarning
 from autoimb.utils.arrays import softmax
-from autoimb.validation.probes import to_refit_scale
+from autoimb.validation.probes import make_probes, to_refit_scale
 from tests.conftest import fit_quietly, quick
 
 
@@ -70,3 +70,27 @@ def test_a_class_that_occurs_only_late_or_early_is_predicted_and_named(order, ca
         )
     fresh = rng.choice(3, 5000, p=[0.8, 0.1, 0.1])
     assert f1_score(fresh, model.predict(rows_of(fresh)), average=None).min() > 0.9
+
+
+def test_probes_cross_unrelated_numbers_and_keep_related_ones_together():
+    rng = np.random.default_rng(0)
+    level, change, other = rng.normal(size=(3, 2_000))
+    X = pd.DataFrame({"before": level, "after": level + 0.05 * change, "other": other})
+    table = fit_quietly(quick(n_trials=1), X, change > 1.5).record_.table
+    numbers = make_probes(table, np.arange(len(X)), 5_000, seed=0).values.numbers
+    probes = pd.DataFrame(numbers, columns=table.schema.number_names)
+    assert (probes["after"] - probes["before"]).abs().max() <= 0.05 * np.abs(change).max() + 1e-6
+    assert len(probes.merge(X)) / len(probes) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_probabilities_keep_the_true_share_when_the_signal_is_a_small_difference(seed):
+    def rows(n_rows, rng):
+        level, changes = rng.normal(size=(n_rows, 1)), rng.normal(size=(n_rows, 6))
+        risk = 1 / (1 + np.exp(3.5 - changes[:, 0] + 0.5 * changes[:, 1]))
+        return pd.DataFrame(level + 0.1 * changes).add_prefix("x"), rng.random(n_rows) < risk
+
+    rng = np.random.default_rng(seed)
+    X, y = rows(6_000, rng)
+    model = fit_quietly(quick(learners=["linear"], n_trials=1, derive=True), X, y)
+    assert model.predict_risk(rows(20_000, rng)[0]).mean() == pytest.approx(y.mean(), rel=0.1)
