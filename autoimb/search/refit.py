@@ -54,14 +54,15 @@ class Refit:
     notes: list[str]
 
 
-def refit_seconds(blend: Blend, problem: Problem) -> float:
+def refit_seconds(blend: Blend, problem: Problem, with_checks: bool = True) -> float:
     """How long the members' refits and the checks take, with the longest handed to the threads first."""
     seconds = [
         REFIT_MARGIN * problem.cv.refit_fraction * trial.fit_seconds
         + 2 * trial.probe_seconds  # For the probes, and for the training rows that `drift` is told of.
         for trial in blend.trials
     ]
-    seconds += [CHECK_SECONDS + CHECK_SHARE * seconds[0]] * len(problem.table.split_candidates)
+    if with_checks:
+        seconds += [CHECK_SECONDS + CHECK_SHARE * seconds[0]] * len(problem.table.split_candidates)
     loads = np.zeros(problem.options.n_threads)
     for task in sorted(seconds, reverse=True):
         loads[loads.argmin()] += task
@@ -69,11 +70,18 @@ def refit_seconds(blend: Blend, problem: Problem) -> float:
 
 
 def refit_test(problem: Problem, budget: TimeBudget) -> Callable[[Blend], bool]:
-    """A test of whether a blend can be refitted in the time that is left now."""
+    """A test of whether a blend can be refitted in the time that is left now.
+
+    The checks may cost a blend its extra members, but never the last one: a quicker model may be far worse.
+    """
     left = max(budget.left(), 0) + LATENESS * (budget.seconds or 0)
     if budget.is_interrupted:
         left = min(left, INTERRUPTED_SECONDS)
-    return lambda blend: refit_seconds(blend, problem) <= REFIT_MARGIN * left
+
+    def has_time_for(blend: Blend) -> bool:
+        return refit_seconds(blend, problem, with_checks=len(blend.trials) > 1) <= REFIT_MARGIN * left
+
+    return has_time_for
 
 
 def refit(selection: Selection, problem: Problem, budget: TimeBudget) -> Refit:

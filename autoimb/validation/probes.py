@@ -60,7 +60,7 @@ def make_probes(table: Table, rows: Array, n_probes: int, seed: int) -> Probes:
         return rng.integers(2, size=shape, dtype=bool)
 
     crossed = Values(
-        np.where(coins(*ones.numbers.shape)[:, _leaders(ones.numbers)], ones.numbers, others.numbers),
+        np.where(coins(*ones.numbers.shape)[:, _clusters(ones.numbers)], ones.numbers, others.numbers),
         np.where(coins(*ones.codes.shape), ones.codes, others.codes),
         [
             _crossed_terms(one, other, coins(one.shape[1]))
@@ -70,16 +70,16 @@ def make_probes(table: Table, rows: Array, n_probes: int, seed: int) -> Probes:
     return Probes(crossed, 1 / boost[first] / (1 / boost[first]).sum())
 
 
-def _leaders(numbers: Array) -> Array:
-    """For each number, the first of those that are closely correlated with it, or with one that is.
+def _clusters(numbers: Array) -> Array:
+    """For each number, a label that it shares with those that are closely correlated with it.
 
     Crossed apart, they would make rows unlike any real one, which models extrapolate to each in its own way.
     """
     sample = numbers[random_rows(len(numbers), CORRELATION_ROWS)]
     ranks = rankdata(np.nan_to_num(sample), axis=0).astype(np.float32) - (len(sample) + 1) / 2
     ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-9)
-    _, cluster = connected_components(sparse.csr_array(np.abs(ranks.T @ ranks) > CLOSE_CORRELATION))
-    return np.asarray(np.unique(cluster, return_index=True)[1][cluster])
+    _, labels = connected_components(sparse.csr_array(np.abs(ranks.T @ ranks) > CLOSE_CORRELATION))
+    return np.asarray(labels)
 
 
 def _crossed_terms(one: Any, other: Any, is_from_one: Array) -> Any:

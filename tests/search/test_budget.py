@@ -2,7 +2,10 @@
 
 import pickle
 
+import numpy as np
+import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
 from autoimb import Learner
@@ -88,3 +91,16 @@ def test_a_learner_known_to_be_too_slow_is_never_started(clock, table):
     model, elapsed = fit_within(100, clock, table, [taking(clock, 5), slow])
     assert elapsed <= 105
     assert set(model.leaderboard_.query("state == 'complete'")["learner"]) == {"timed"}
+
+
+@pytest.mark.parametrize("budget", [56, 60, 64])
+def test_checks_of_the_split_do_not_cost_the_best_model_its_place(clock, budget):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {name: pd.to_datetime(rng.integers(900, size=800), unit="D") for name in ("a", "b", "c")}
+    )
+    X["signal"] = rng.normal(size=800)
+    y = X["signal"] + 0.3 * rng.normal(size=800) > 1.3
+    model, elapsed = fit_within(budget, clock, (X, y), [Learner("blind", DummyClassifier), taking(clock, 10)])
+    assert set(model.leaderboard_.query("weight > 0")["learner"]) == {"timed"}
+    assert elapsed <= budget + 8  # A learner that cannot be stopped may finish one fit.
