@@ -5,7 +5,7 @@ import numpy as np
 from autoimb.utils.arrays import Array
 
 #: Rows times columns to search on, and more for each second of budget. Tuned on the benchmark's tables.
-CELLS, CELLS_PER_SECOND = 400_000, 160_000
+CELLS, CELLS_PER_SECOND = 150_000, 400_000
 #: A small table needs its rows more than it needs trials. So this many stay, if they come to no more than so
 #: many cells for each second.
 AMPLE_ROWS, MAX_CELLS_PER_SECOND = 6_000, 2_000_000
@@ -19,7 +19,7 @@ SCREENING_COST = 0.05
 #: Beyond this many classes, a row's cost grows with them, as a model needs an output for each.
 FEW_CLASSES = 3
 #: Beyond this budget, more time goes as much to more trials as to more rows.
-AMPLE_SECONDS = 30
+AMPLE_SECONDS = 5
 
 
 def column_limit(n_columns: int) -> int:

@@ -230,6 +230,7 @@ def _row_limit(arguments: FitArguments, kinds: Kinds, n_entities: int, seconds: 
     terms = [arguments.rows.nnz / len(arguments.y)] if is_sparse(arguments.rows) else kinds.words_per_text
     other_cost = sum(SPARSE_WIDTH + TERM_COST * n_terms for n_terms in terms) + ENTITY_WIDTH * n_entities
     other_cost += sum(column.n_inputs - 1 for column in kinds.columns)
+    other_cost += sum(column.kind == "category" for column in kinds.columns)  # Each makes two features.
     return row_limit(seconds, len(kinds.columns), len(arguments.classes), other_cost)
 
 

@@ -1,5 +1,6 @@
 """What is made once before the search: the rows, their splits and their encodings."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -47,6 +48,8 @@ class Problem:
     #: These two are for the model's records. They are made now, so that the budget has paid for them.
     profile: DataProfile
     notes: Sequence[str]
+    #: How long one fold took to encode. A check of the split has to encode one more.
+    encoding_seconds: float
 
     def for_recipes(self, recipes: Sequence[Recipe]) -> Problem:
         """Without the derived columns if none of these uses them, so that the model need not compute them."""
@@ -94,17 +97,19 @@ def encode_table(table: Table, splits: Sequence[Split], options: Options) -> Pro
         chosen, usual = choice.result(), table.usual_rows
         return *encode_rows(chosen, rows), DataProfile.of(chosen.values.take(usual), table.stands_for[usual])
 
-    def encode_one(index: int) -> tuple[Fold, Probes]:
+    def encode_one(index: int) -> tuple[Fold, Probes, float]:
+        start = time.thread_time()
         own, final = choose_columns(table, splits[index][0]), choice.result()
         both = table.without(table.schema.kinds.keys() - own.schema.kinds - final.schema.kinds.keys())
         probes = _probes_of_fold(both, splits, index, options.seed)
         fold = encode_chosen(own, splits[index], both.schema.narrow(probes.values, own.schema))
-        return fold, replace(probes, values=both.schema.narrow(probes.values, final.schema))
+        probes = replace(probes, values=both.schema.narrow(probes.values, final.schema))
+        return fold, probes, time.thread_time() - start
 
     with threads(options.n_threads) as pool:
         choice = pool.submit(choose_columns, table, rows)  # First, as the other tasks wait for it.
         whole = pool.submit(encode_all)
-        folds, probes = zip(*pool.map(encode_one, range(len(splits))), strict=True)
+        folds, probes, durations = zip(*pool.map(encode_one, range(len(splits))), strict=True)
         encoder, all_rows, profile = whole.result()
         cv = CrossValidation.of(table, folds)
         return Problem(
@@ -123,6 +128,7 @@ def encode_table(table: Table, splits: Sequence[Split], options: Options) -> Pro
                 *_unvalidated_notes(table, cv),
                 *target_leakage_notes(encoder, all_rows.without_derived(), table.labels.rare),
             ],
+            encoding_seconds=float(np.median(durations)),
         )
 
 

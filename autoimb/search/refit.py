@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
+from autoimb.data.split_candidates import SplitCandidate
 from autoimb.errors import SearchError
 from autoimb.features.training_set import never
 from autoimb.scoring.calibrator import Calibrator
@@ -17,7 +19,7 @@ from autoimb.search.recipe import train
 from autoimb.search.selection import Blend, Selection
 from autoimb.search.split_check import check_split
 from autoimb.search.trial import Trial, checked_finite
-from autoimb.utils.arrays import Proba
+from autoimb.utils.arrays import TINY, Proba
 from autoimb.utils.threads import threads
 from autoimb.validation.leakage import SplitLeakage
 from autoimb.validation.probes import match_means
@@ -26,8 +28,10 @@ from autoimb.validation.probes import match_means
 LATENESS = 0.04
 #: After Ctrl-C, members that would take longer than this to refit give way to quicker ones.
 INTERRUPTED_SECONDS = 3.0
-#: A check of the split takes about these seconds, plus this share of the heaviest member's refit.
-CHECK_SECONDS, CHECK_SHARE = 0.02, 0.8
+#: A check of the split encodes a fold, and then takes this share of the heaviest member's refit.
+CHECK_SHARE = 0.8
+#: No time is kept for a further check once they come to this share of the budget.
+CHECKS_BUDGET_SHARE = 0.1
 #: An offset that gives a class no probability.
 NEVER = -100.0
 
@@ -62,11 +66,17 @@ def refit_seconds(blend: Blend, problem: Problem, with_checks: bool = True) -> f
         for trial in blend.trials
     ]
     if with_checks:
-        seconds += [CHECK_SECONDS + CHECK_SHARE * seconds[0]] * len(problem.table.split_candidates)
+        check = REFIT_MARGIN * _check_seconds(blend, problem)
+        allowed = CHECKS_BUDGET_SHARE * problem.options.reading.seconds * problem.options.n_threads
+        seconds += [check] * min(len(problem.table.split_candidates), ceil(allowed / max(check, TINY)))
     loads = np.zeros(problem.options.n_threads)
     for task in sorted(seconds, reverse=True):
         loads[loads.argmin()] += task
     return float(loads.max())
+
+
+def _check_seconds(blend: Blend, problem: Problem) -> float:
+    return problem.encoding_seconds + CHECK_SHARE * problem.cv.refit_fraction * blend.trials[0].fit_seconds
 
 
 def refit_test(problem: Problem, budget: TimeBudget) -> Callable[[Blend], bool]:
@@ -88,16 +98,21 @@ def refit(selection: Selection, problem: Problem, budget: TimeBudget) -> Refit:
     """A member that fails, is late or is interrupted is dropped. The quickest goes on, so that one ships."""
     blend, n_interrupts = selection.blend, budget.interrupts.count
 
-    def is_late() -> bool:
-        return budget.interrupts.count > n_interrupts or budget.left() < -LATENESS * (budget.seconds or 0)
+    def is_late(after: float = 0.0) -> bool:
+        left = budget.left() - after
+        return budget.interrupts.count > n_interrupts or left < -LATENESS * (budget.seconds or 0)
+
+    def check_in_time(candidate: SplitCandidate) -> SplitLeakage | None:
+        if is_late(after=_check_seconds(blend, problem)):
+            raise TimeoutError
+        return check_split(candidate, blend.trials[0], problem, is_late)
 
     *slower, quickest = sorted(blend.trials, key=lambda trial: -trial.fit_seconds)
     with threads(problem.options.n_threads) as pool:
         fits = {trial: pool.submit(_refit_member, trial, problem, is_late) for trial in slower}
         fits[quickest] = pool.submit(_refit_member, quickest, problem, never)
         checks = [
-            (candidate, pool.submit(check_split, candidate, blend.trials[0], problem, is_late))
-            for candidate in problem.table.split_candidates
+            (candidate, pool.submit(check_in_time, candidate)) for candidate in problem.table.split_candidates
         ]
         errors = {trial: error for trial, fit in fits.items() if (error := fit.exception())}
         leakages = [check.result() for _, check in checks if not check.exception()]

@@ -23,8 +23,6 @@ def check_split(
     split = training, cv.positions[compared]
     if any(len(np.unique(table.y[side])) < 2 for side in split):
         return None
-    if should_stop():
-        raise TimeoutError
     fold = encode_fold(table, split)
     predictor = next(train(trial.recipe, fold.train, options.seed, should_stop).predictors)
     if should_stop():

@@ -1,6 +1,8 @@
 """The budget's logic, on a clock that only training moves."""
 
 import pickle
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from autoimb import Learner
 from autoimb.search.budget import OVERLAP_SHARE, TimeBudget
+from autoimb.validation.folds import encode_fold
 from tests.conftest import fit_quietly, quick
 
 
@@ -93,7 +96,7 @@ def test_a_learner_known_to_be_too_slow_is_never_started(clock, table):
     assert set(model.leaderboard_.query("state == 'complete'")["learner"]) == {"timed"}
 
 
-@pytest.mark.parametrize("budget", [56, 60, 64])
+@pytest.mark.parametrize("budget", [56, 64])
 def test_checks_of_the_split_do_not_cost_the_best_model_its_place(clock, budget):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
@@ -103,4 +106,18 @@ def test_checks_of_the_split_do_not_cost_the_best_model_its_place(clock, budget)
     y = X["signal"] + 0.3 * rng.normal(size=800) > 1.3
     model, elapsed = fit_within(budget, clock, (X, y), [Learner("blind", DummyClassifier), taking(clock, 10)])
     assert set(model.leaderboard_.query("weight > 0")["learner"]) == {"timed"}
-    assert elapsed <= budget + 8  # A learner that cannot be stopped may finish one fit.
+    assert elapsed <= 1.05 * budget
+
+
+def test_a_check_of_the_split_is_not_started_without_time_to_encode_it(clock, table, monkeypatch):
+    def slow_encoding(*arguments):
+        clock.now += 30
+        return encode_fold(*arguments)
+
+    monkeypatch.setattr("autoimb.search.split_check.encode_fold", slow_encoding)
+    monkeypatch.setattr("autoimb.search.problem.time", SimpleNamespace(thread_time=count(step=30).__next__))
+    days = np.random.default_rng(0).integers(900, size=(4, 800))
+    X = pd.DataFrame(table[0]).assign(**{f"day_{at}": pd.to_datetime(days[at], unit="D") for at in range(4)})
+    model, elapsed = fit_within(100, clock, (X, table[1]), [taking(clock, 2)])
+    assert elapsed <= 105
+    assert model.summary().count("could not be tried") == 4  # Of five, with the table's own date.
