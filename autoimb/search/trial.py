@@ -25,6 +25,8 @@ from autoimb.validation.folds import CrossValidation
 MIN_GAIN, STAGE_PRICE = 0.002, 0.05
 #: Pruning: a trial stops if so many more gains like its last would still leave it this far behind the best.
 GAINS_AHEAD, PRUNING_MARGIN = 2.0, 0.1
+#: A trial that leads may take this many times its allowance, since it is the likeliest to ship.
+LEADER_ALLOWANCE = 2.0
 
 OUT_OF_TIME = "out of time"
 
@@ -151,7 +153,8 @@ def _best_stage(cv: CrossValidation, job: Job, start: float) -> tuple[Trial, lis
         if gain > (MIN_GAIN / 2 if latest.cost > best.cost else 0):
             best, best_predictors = latest, predictors
         seconds_after_next = seconds + (seconds - seconds_before)
-        if gain < MIN_GAIN or seconds_after_next > job.allowance:
+        allowance = job.allowance * (LEADER_ALLOWANCE if latest.loss < job.best_loss else 1)
+        if gain < MIN_GAIN or seconds_after_next > allowance:
             break
         is_far_behind = latest.loss * (1 - GAINS_AHEAD * gain) > (1 + PRUNING_MARGIN) * job.best_loss
         if is_far_behind and not job.prior and stage != recipe.learner.stages[-1]:
