@@ -1,4 +1,6 @@
 from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
@@ -113,6 +115,15 @@ def test_running_out_of_time_keeps_the_last_stage_that_every_fold_finished(cv):
     assert cut.recipe.stage == recipe.learner.stages[0] < whole.recipe.stage
     np.testing.assert_allclose(cut.proba, run_trial(cv, Job(cut.recipe, F1())).proba, atol=1e-6)
     assert run_trial(cv, Job(recipe, F1(), budget=Countdown(60))).state == "pruned"
+
+
+def test_a_trial_that_leads_may_take_longer_than_its_allowance(cv, monkeypatch):
+    clock = SimpleNamespace(monotonic=count().__next__, thread_time=float)  # Each look takes a second.
+    monkeypatch.setattr("autoimb.search.trial.time", clock)
+    recipe = Recipe(LEARNERS["lightgbm"], {"learning_rate": 0.02})
+    job = Job(recipe, F1(), prior=0.1, allowance=200)
+    leading, behind = run_trial(cv, job), run_trial(cv, replace(job, best_loss=0.0))
+    assert leading.recipe.stage > behind.recipe.stage == recipe.learner.stages[0]
 
 
 def test_a_hopeless_trial_is_pruned_unless_it_has_a_prior(cv):
