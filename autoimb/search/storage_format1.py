@@ -18,6 +18,9 @@ from autoimb.search.problem import Problem
 from autoimb.search.space import SearchSpace
 from autoimb.search.storage import Storage
 
+#: Format 1 subsampled no table of up to this many rows. Above it, its limit was not today's.
+_WHOLE_ROWS = 6_000
+
 
 @dataclass(frozen=True)
 class Migration:
@@ -58,8 +61,9 @@ def migrate(storage: Storage | None, problem: Problem, space: SearchSpace) -> Mi
 def _may_have_other_folds(problem: Problem) -> bool:
     """Whether the table has something for which format 1 chose other rows or folds."""
     table = problem.table
-    is_uneven = np.ptp(table.weight) or table.stands_for.max() > 1
-    return bool(table.had_repeats or is_uneven or table.gap or len(table.labels) > 2)
+    may_be_sample = len(table.y) > _WHOLE_ROWS or table.stands_for.max() > 1
+    is_uneven = np.ptp(table.weight) or table.had_repeats
+    return bool(may_be_sample or is_uneven or table.gap or len(table.labels) > 2)
 
 
 def _as_history(trial: FrozenTrial, space: SearchSpace) -> FrozenTrial:

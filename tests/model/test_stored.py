@@ -176,6 +176,14 @@ def test_a_search_of_format_1_keeps_its_trials_and_has_its_recipes_run_again(nam
     assert again["seconds"].tolist()[:4] == board["seconds"].tolist()
 
 
+def test_a_search_of_format_1_on_a_sample_resumes_where_all_the_rows_are_now_kept(tmp_path):
+    path = shutil.copytree(STORED / "subsampled-search-1", tmp_path / "copy") / "search.log"
+    X = np.random.default_rng(0).normal(size=(9_000, 100))
+    model = fit_quietly(quick(n_trials=2, learners=["linear"], storage=path), X, X[:, 0] + X[:, 1] > 2.5)
+    assert not np.isnan(model.oof_proba_).any()
+    assert "format_1" in model.study_.trials[0].user_attrs
+
+
 def test_a_search_of_format_1_is_refused_for_other_folds(tmp_path):
     copy = shutil.copytree(STORED / "gapped-search-1", tmp_path / "copy")
     with pytest.raises(autoimb.InputError, match="made for other folds"):
