@@ -5,6 +5,7 @@ import numpy as np
 from autoimb.utils.arrays import Array
 
 #: Rows times columns to search on, and more for each second of budget. Tuned on the benchmark's tables.
+#: A stored search resumes only on the same rows, so a change to these limits needs a migration.
 CELLS, CELLS_PER_SECOND = 150_000, 400_000
 #: A small table needs its rows more than it needs trials. So this many stay, if they come to no more than so
 #: many cells for each second.
