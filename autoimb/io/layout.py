@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 
 from autoimb.errors import InputError
 from autoimb.io.header import Row, count_known, find_header
@@ -26,6 +27,9 @@ class Layout:
     has_title: bool
     #: The first rows below the header, without ragged ones.
     sample: list[Row]
+    #: The lines that the header and the sample take up. Counting rows instead would favour a wrong separator,
+    #: which makes a row of each line in a quoted cell.
+    n_lines: int
 
 
 def find_layout(lines: list[str], name: str, separator: str | None, known: Collection[str]) -> Layout:
@@ -60,7 +64,7 @@ def open_quote(name: str, line: int) -> InputError:
 
 def _layout(lines: list[str], separator: str, known: Collection[str]) -> Layout | None:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    numbered = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    numbered = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     by_line: dict[int, Row] = {line: row for line, row in numbered if any(row)}
     if not by_line:
         return None
@@ -69,8 +73,11 @@ def _layout(lines: list[str], separator: str, known: Collection[str]) -> Layout 
     header, body = rows[position], rows[position + 1 :]
     width = _width(header, body)
     padded = [header[at] if at < len(header) else "" for at in range(width)]
-    header_line, sample = list(by_line)[position], [row for row in body if len(row) == width]
-    return Layout(separator, padded, header_line, position > 0, sample)
+    header_line = list(by_line)[position]
+    heights = {end: end - start for start, end in pairwise([0, *(line for line, _ in numbered)])}
+    fitting = [line for line, row in by_line.items() if line > header_line and len(row) == width]
+    n_lines = sum(heights[line] for line in [header_line, *fitting])
+    return Layout(separator, padded, header_line, position > 0, [by_line[line] for line in fitting], n_lines)
 
 
 def is_padded(lines: list[str], separator: str) -> bool:
@@ -92,7 +99,7 @@ def _choose(layouts: list[Layout], name: str, known: Collection[str]) -> Layout:
     def merit(layout: Layout) -> tuple[int, bool, int, int]:
         width = len(layout.header)
         plausible = width > 1 and (bool(layout.sample) or not layout.has_title)
-        return count_known(layout.header, known), plausible, len(layout.sample), width
+        return count_known(layout.header, known), plausible, layout.n_lines, width
 
     best = max(layouts, key=merit)
     tied = [layout.separator for layout in layouts if merit(layout) == merit(best)]
