@@ -322,9 +322,9 @@ def test_batches_agree_with_a_whole_read_and_leave_other_columns_as_written(save
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 300])
-def test_a_separator_within_quoted_lines_is_not_taken_for_the_files(save, n_rows):
+def test_a_separator_within_quoted_lines_is_not_taken_for_the_files(read, n_rows):
     frame = pd.DataFrame({"amount": np.arange(n_rows) + 0.5, "n": 0, "address": "Main Street\nBerlin, DE"})
-    assert values(read_table(save(frame.to_csv(sep=";", decimal=",", index=False)))) == values(frame)
+    assert read(frame.to_csv(sep=";", decimal=",", index=False)) == values(frame)
 
 
 WORDS = st.text('ab é,;"\n\t', max_size=8).map(lambda text: f"w{text}w")
