@@ -134,7 +134,7 @@ def _conditions(encoder: Encoder, bounds: Bounds) -> str:
             by_feature[first] = _of_category(column.name, column.level_names, category, tests)
     first_term = encoder.spans[len(encoder.categories)].stop
     for at in bounds:
-        if at >= first_term and at not in by_feature:  # A term, a text's score or a cross.
+        if at >= first_term and at not in by_feature:  # A term, a text's score, a cross or an aggregate.
             by_feature[at] = _between(features[at].name, *np.round(bounds[at], 4))
     return " and ".join(by_feature[at] for at in bounds if at in by_feature) or "anything"
 

@@ -78,7 +78,7 @@ class Encoder:
             for encoder, span, terms in zip(self.terms, self.term_spans, values.sparse, strict=True):
                 block[span] = encoder.encode(terms)
         if self.derived:
-            self.derived.encode(values, block[self.n_given :])
+            self.derived.encode(values, block, block[self.n_given :])
         return block
 
     def transform(self, values: Values) -> Matrix:
@@ -95,7 +95,7 @@ class Encoder:
     @property
     def derived_names(self) -> list[str]:
         """In the user's words, such as "amount / mean_amount" or "country with channel"."""
-        return [name for _, name in self.derived.columns(self.schema)] if self.derived else []
+        return [column.name for column in self.derived.columns(self.schema)] if self.derived else []
 
     def user_order(self) -> list[int]:
         """Positions in the matrix: the first feature of each of the user's columns in turn, then the rest."""
@@ -113,13 +113,8 @@ class Encoder:
             features += [Feature((column.name,), f"{column.name} {meaning}") for meaning in meanings]
         for name, terms in zip(self.schema.sparse_names, self.terms, strict=True):
             features += [Feature((name,), f"{name} {meaning}") for meaning in terms.meanings()]
-        if self.derived:
-            columns = self.derived.columns(self.schema)
-            n_pairs = len(self.derived.pairs)
-            features += [Feature(*column) for column in columns[:n_pairs]]
-            for (both, name), cross in zip(columns[n_pairs:], self.derived.crosses, strict=True):
-                meanings = ["frequency", *["target encoding"] * (cross.table.shape[1] - 1)]
-                features += [Feature(both, f"{name} ({meaning})") for meaning in meanings]
+        for derived in self.derived.columns(self.schema) if self.derived else ():
+            features += [Feature(derived.sources, name) for name in derived.feature_names]
         return features
 
 

@@ -16,9 +16,11 @@ from autoimb.data.values import Values
 from autoimb.features.crosses import Cross
 from autoimb.features.derived import Derivation, DerivedEncoder
 from autoimb.features.encoder import Encoder
+from autoimb.features.families import find_families
 from autoimb.features.pairs import OPERATORS, Pair, level_means
 from autoimb.features.residuals import Residuals, Sample
 from autoimb.features.targets import Targets
+from autoimb.scoring.aggregates import Aggregates
 from autoimb.utils.arrays import Array, Matrix, Split
 
 #: Seconds that a candidate takes for each row. The pairs get half of a screen's time.
@@ -60,7 +62,7 @@ class Screen:
             return self.encoder, self.matrix
         schema = self.encoder.schema
         derived, features = DerivedEncoder.fit(
-            derivation, schema, self.values, self.targets, self.make_splits()
+            derivation, schema, self.values, self.matrix, self.targets, self.make_splits()
         )
         return replace(self.encoder, derived=derived), np.hstack([self.matrix, features])
 
@@ -69,9 +71,12 @@ class Screen:
         if len(self._graded) + len(self.values.codes) < 2:
             return Derivation()
         with np.errstate(all="ignore"):
-            kept = [each for sample in self._samples(seconds) for each in self._derive(sample)]
-        pairs = [each for each in dict.fromkeys(kept) if isinstance(each, Pair)]
-        return Derivation(pairs, [each for each in dict.fromkeys(kept) if isinstance(each, tuple)])
+            found = [self._derive(sample) for sample in self._samples(seconds)]
+        return Derivation(
+            list(dict.fromkeys(pair for each in found for pair in each.pairs)),
+            list(dict.fromkeys(cross for each in found for cross in each.crosses)),
+            list(dict.fromkeys(family for each in found for family in each.families)),
+        )
 
     @property
     def _graded(self) -> Array:
@@ -117,7 +122,7 @@ class Screen:
         )
         return (sample for sample in samples if sample.can_learn)
 
-    def _derive(self, sample: Sample) -> list[Candidate]:
+    def _derive(self, sample: Sample) -> Derivation:
         rows, seconds = sample.rows, sample.seconds
         matrix = self.matrix[rows]
         logits, usage = sample.quick_model(matrix)
@@ -125,7 +130,8 @@ class Screen:
         n_numbers = min(
             MAX_NUMBERS, 1 + isqrt(int(seconds / (len(OPERATORS) * CANDIDATE_SECONDS * len(rows))))
         )
-        numbers = np.sort(self._graded[np.argsort(-usage[self._graded], kind="stable")[:n_numbers]])
+        most_used = self._graded[np.argsort(-usage[self._graded], kind="stable")]
+        numbers = np.sort(most_used[:n_numbers])
         by_usage = np.argsort([-usage[span].sum() for span in self.encoder.category_spans], kind="stable")
         categories = by_usage[: min(MAX_CATEGORIES, n_numbers // 4)].tolist()
         averaged = numbers[np.argsort(-usage[numbers], kind="stable")[: min(MAX_AVERAGED, n_numbers // 4)]]
@@ -148,7 +154,14 @@ class Screen:
             extended = np.hstack([matrix, *(crossed[each] for each in together)])
             if sample.is_clear_gain(logits, sample.quick_model(extended)[0]):
                 kept += together
-        return kept
+
+        # The aggregates of several families add up, so they too are tried all at once.
+        if families := find_families(matrix, np.sort(most_used[:MAX_NUMBERS])):
+            extended = np.hstack([matrix, Aggregates(families).transform(matrix)])
+            if not sample.is_clear_gain(logits, sample.quick_model(extended)[0]):
+                families = []
+        pairs = [each for each in kept if isinstance(each, Pair)]
+        return Derivation(pairs, [each for each in kept if isinstance(each, tuple)], families)
 
     def _pairs(self, numbers: Array, rows: Array) -> Iterator[tuple[Sequence[Candidate], Array]]:
         columns = np.ascontiguousarray(self.values.numbers[np.ix_(rows, numbers)].T)

@@ -9,7 +9,7 @@ from autoimb.data.parsing.spelling import MAYBE_MISSING, MISSING
 from autoimb.data.parsing.zones import offset_changes
 from autoimb.data.schema import Schema
 from autoimb.features.crosses import KEY_BASE, Cross
-from autoimb.features.derived import DerivedEncoder
+from autoimb.features.derived import DerivedEncoder, Family
 from autoimb.features.encoder import Encoder
 from autoimb.features.numbers import NumberEncoder
 from autoimb.features.pairs import OPERATORS, Pair
@@ -32,6 +32,11 @@ def encode(graph: Graph, encoder: Encoder) -> str:
         parts.append(_look_up(graph, codes, [category.table for category in encoder.categories]))
     if encoder.derived:
         parts += _derived(graph, numbers, codes, encoder.derived)
+        if encoder.derived.families:
+            encoded = graph.rounded(parts[0])
+            parts += [
+                each for family in encoder.derived.families for each in _aggregates(graph, encoded, family)
+            ]
     return graph.rounded(graph.join(parts))
 
 
@@ -137,6 +142,19 @@ def _pair(graph: Graph, numbers: str, codes: Sequence[str], pair: Pair) -> str:
         second = graph.add("Gather", pair.means, codes[pair.category])
     first = Tensor(graph, graph.take(numbers, [pair.first]))
     return str(OPERATORS[pair.operator](first, Tensor(graph, second)).name)
+
+
+def _aggregates(graph: Graph, encoded: str, family: Family) -> list[str]:
+    """In the order of `derived.AGGREGATES`."""
+    members, across = graph.take(encoded, family), np.array([1], dtype=np.int64)
+
+    def mean_of(tensor: str) -> str:
+        return graph.add("Div", graph.add("ReduceSum", tensor, across), float(len(family)))
+
+    mean = mean_of(members)
+    deviations = graph.add("Sub", members, mean)
+    spread = graph.add("Sqrt", mean_of(graph.add("Mul", deviations, deviations)))
+    return [mean, spread, graph.add("ReduceMin", members, across), graph.add("ReduceMax", members, across)]
 
 
 def _combination(graph: Graph, codes: Sequence[str], cross: Cross) -> str:
