@@ -61,9 +61,9 @@ def measure(X, y, budget, folder):
     }
 
 
-def compile_seconds(folder):
-    """Importing the kernels with an empty cache, less importing them with a full one."""
-    command = [sys.executable, "-c", "import autoimb.scoring.kernels"]
+def compile_seconds(module, folder):
+    """Importing a module of kernels with an empty cache, less importing them with a full one."""
+    command = [sys.executable, "-c", f"import autoimb.{module}"]
     cold, warm = (stopwatch(lambda: run(command, NUMBA_CACHE_DIR=str(folder)))[1] for _ in range(2))
     return cold - warm
 
@@ -76,7 +76,8 @@ def main():
     warnings.simplefilter("ignore")
 
     with tempfile.TemporaryDirectory() as scratch:
-        print(f"Compiling the kernels: {compile_seconds(Path(scratch)):.1f} s")
+        for module in ("scoring.kernels", "features.derived_kernels"):
+            print(f"Compiling {module}: {compile_seconds(module, Path(scratch)):.1f} s")
         results = {name: measure(X, y, args.budget, Path(scratch)) for name, X, y in read_tables(args.folder)}
     table = pd.DataFrame(results).T
     table["dict_speedup"] = table["flaml_frame_us"] / table["dict_us"]

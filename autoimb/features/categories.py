@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from autoimb.features.targets import Targets
+from autoimb.scoring import kernels
 from autoimb.scoring.blocks import Block
 from autoimb.utils.arrays import Array, Matrix, Split, divide
 
@@ -81,11 +82,10 @@ class LevelLookup:
         )
         #: For each feature, its category, and where the cell of code 0 is.
         self.sources = np.repeat(np.arange(len(categories)), widths)
-        self.starts = (np.cumsum(lengths) - lengths + 1)[:, None]
+        self.starts = np.cumsum(lengths) - lengths + 1
 
     def __call__(self, codes: Array, out: Block) -> None:
-        # Under mode="raise", NumPy would write to a copy first.
-        self.cells.take(codes.take(self.sources, axis=0) + self.starts, out=out, mode="clip")
+        kernels.look_up(codes, self.sources, self.starts, self.cells, out)
 
 
 def fit_category(codes: Array, n_levels: int, targets: Targets) -> CategoryEncoder:

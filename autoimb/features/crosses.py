@@ -31,7 +31,7 @@ class Cross:
     ) -> tuple[Cross, Matrix]:
         """The cross, and these rows' features, in which no row has a part in its own."""
         keys, level_of, counts = np.unique(
-            _keys(codes, first, second), return_inverse=True, return_counts=True
+            codes[first] * np.int64(KEY_BASE) + codes[second], return_inverse=True, return_counts=True
         )
         is_kept = counts >= MIN_ROWS
         n_kept = int(is_kept.sum())
@@ -52,13 +52,3 @@ class Cross:
             features[valid, 1:] = encoding(train)[level_of[valid]]
         keys = np.append(keys[is_kept], np.iinfo(np.int64).max)
         return cls(first, second, keys, table.astype(np.float32)), features
-
-    def encode(self, codes: Array) -> Array:
-        """Shape (features, rows)."""
-        keys = _keys(codes, self.first, self.second)
-        at = self.keys.searchsorted(keys)
-        return np.asarray(self.table.take(np.where(self.keys.take(at) == keys, at, -1), axis=0).T)
-
-
-def _keys(codes: Array, first: int, second: int) -> Array:
-    return np.asarray(codes[first] * np.int64(KEY_BASE) + codes[second])

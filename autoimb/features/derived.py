@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,11 +14,10 @@ from autoimb.features.crosses import Cross
 from autoimb.features.numbers import NumberEncoder, fit_numbers
 from autoimb.features.pairs import Pair
 from autoimb.features.targets import Targets
-from autoimb.scoring.blocks import Block
 from autoimb.utils.arrays import Matrix, Split
 
 if TYPE_CHECKING:
-    from autoimb.scoring.aggregates import Aggregates
+    from autoimb.features.derived_kernels import DerivedKernels
 
 #: Positions in `Values.numbers`, which are also those in the matrix. `features.families` finds them.
 type Family = Sequence[int]
@@ -101,6 +99,14 @@ class DerivedEncoder:
     numbers: NumberEncoder
     crosses: Sequence[Cross]
     families: Sequence[Family] = ()
+    kernels: DerivedKernels = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        from autoimb.features.derived_kernels import DerivedKernels  # It compiles them.
+
+        object.__setattr__(
+            self, "kernels", DerivedKernels(self.pairs, self.numbers, self.crosses, self.families)
+        )
 
     @classmethod
     def fit(
@@ -123,8 +129,8 @@ class DerivedEncoder:
         crosses = [Cross.fit(*each, values.codes, targets, splits) for each in derivation.crosses]
         encoder = cls(pairs, numbers, [cross for cross, _ in crosses], derivation.families)
         parts = [numbers.encode(columns).T, *(part for _, part in crosses)]
-        if encoder.families:
-            parts.append(encoder._aggregates.transform(given))
+        if aggregates := encoder.kernels.aggregates:
+            parts.append(aggregates.transform(given))
         return encoder, np.hstack(parts, dtype=np.float32)
 
     @property
@@ -135,24 +141,6 @@ class DerivedEncoder:
     def n_features(self) -> int:
         of_crosses = sum(cross.table.shape[1] for cross in self.crosses)
         return len(self.pairs) + of_crosses + len(AGGREGATES) * len(self.families)
-
-    def encode(self, values: Values, given: Block, out: Block) -> None:
-        start = len(self.pairs)
-        if self.pairs:
-            with np.errstate(all="ignore"):
-                columns = np.array([pair.values(values) for pair in self.pairs])
-            out[:start] = self.numbers.encode(columns.T)
-        for cross in self.crosses:
-            out[start : start + cross.table.shape[1]] = cross.encode(values.codes)
-            start += cross.table.shape[1]
-        if self.families:
-            out[start:] = self._aggregates(given)
-
-    @cached_property
-    def _aggregates(self) -> Aggregates:
-        from autoimb.scoring.aggregates import Aggregates  # It compiles a kernel.
-
-        return Aggregates(self.families)
 
     def columns(self, schema: Schema) -> list[DerivedColumn]:
         """One for each pair, cross and family."""

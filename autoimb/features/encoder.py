@@ -78,7 +78,7 @@ class Encoder:
             for encoder, span, terms in zip(self.terms, self.term_spans, values.sparse, strict=True):
                 block[span] = encoder.encode(terms)
         if self.derived:
-            self.derived.encode(values, block, block[self.n_given :])
+            self.derived.kernels.encode(values, block, block[self.n_given :])
         return block
 
     def transform(self, values: Values) -> Matrix:

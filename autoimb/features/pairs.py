@@ -35,17 +35,16 @@ class Pair:
     #: That mean for each level, and last for an unseen one.
     means: Array | None = None
 
-    def values(self, values: Values) -> Array:
-        second = (
-            values.numbers[:, self.second] if self.means is None else self.means[values.codes[self.category]]
-        )
-        return np.asarray(OPERATORS[self.operator](values.numbers[:, self.first], second))
+    def second_values(self, values: Values) -> Array:
+        if self.means is None:
+            return values.numbers[:, self.second]
+        return np.asarray(self.means[values.codes[self.category]])
 
     def fit(self, values: Values, weight: Array, n_levels: list[int]) -> tuple[Pair, Array]:
         """The pair with its means, and its values for these rows."""
-        if self.category is None:
-            return self, self.values(values)
         column = values.numbers[:, self.first]
+        if self.category is None:
+            return self, OPERATORS[self.operator](column, self.second_values(values))
         means, of_others = level_means(column, values.codes[self.category], n_levels[self.category], weight)
         return replace(self, means=means), OPERATORS[self.operator](column, of_others)
 

@@ -15,12 +15,12 @@ import numpy as np
 from autoimb.data.values import Values
 from autoimb.features.crosses import Cross
 from autoimb.features.derived import Derivation, DerivedEncoder
+from autoimb.features.derived_kernels import Aggregates
 from autoimb.features.encoder import Encoder
 from autoimb.features.families import find_families
 from autoimb.features.pairs import OPERATORS, Pair, level_means
 from autoimb.features.residuals import Residuals, Sample
 from autoimb.features.targets import Targets
-from autoimb.scoring.aggregates import Aggregates
 from autoimb.utils.arrays import Array, Matrix, Split
 
 #: Seconds that a candidate takes for each row. The pairs get half of a screen's time.

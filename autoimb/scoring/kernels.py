@@ -4,7 +4,7 @@ Every kernel works on a block: a C-ordered array of shape (features, rows). Its 
 rows, so the compiler turns it into SIMD instructions, and a row's result does not depend on its block.
 
 Kernels release the GIL and start no thread, so they are safe in a service's threads and after `fork`. Numba
-checks no index. Each kernel therefore checks its shapes, and `Trees` checks its nodes before it calls one.
+checks no index unless asked. So a kernel checks its shapes, and `Trees` checks its nodes before it calls one.
 """
 
 import math
@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from autoimb.utils.arrays import TINY, Array
-from autoimb.utils.compiled import compiled
+from autoimb.utils.compiled import CODES, compiled, inlined
 
 #: Inputs that `affine` adds to an output between one load and one store of it.
 _UNROLL = 8
@@ -49,6 +49,30 @@ def rescale(block: Array, sources: Array, settings: Array, out: Array) -> None:
             out[j, row] = (value - shift) / scale
 
 
+@compiled(f"void({CODES}, i8[::1], i8[::1], f4[::1], f4[:, ::1])", checks_bounds=True)
+def look_up(codes: Array, sources: Array, starts: Array, cells: Array, out: Array) -> None:
+    """out[j] = cells[starts[j] + codes[sources[j]]]"""
+    for j in range(len(out)):
+        source, start = sources[j], starts[j]
+        for row in range(out.shape[1]):
+            out[j, row] = cells[start + codes[source, row]]
+
+
+@compiled("void(f4[:, ::1], u4[::1], u4[::1], f8[::1], f8[::1], f4[:, ::1])")
+def project(block: Array, bounds: Array, features: Array, weights: Array, total: Array, out: Array) -> None:
+    """out = weights.T @ block, for weights in compressed sparse columns. `total` is scratch space."""
+    n_rows = block.shape[1]
+    for j in range(len(out)):
+        for row in range(n_rows):
+            total[row] = 0
+        for at in range(bounds[j], bounds[j + 1]):
+            feature, weight = features[at], weights[at]
+            for row in range(n_rows):
+                total[row] += weight * block[feature, row]
+        for row in range(n_rows):
+            out[j, row] = total[row]
+
+
 @compiled("void(f8[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1])")
 def affine(block: Array, weights: Array, bias: Array, out: Array) -> None:
     """out = weights.T @ block + bias. Unlike BLAS, it has no thread pool that the process must share."""
@@ -77,7 +101,7 @@ def affine(block: Array, weights: Array, bias: Array, out: Array) -> None:
                 out[j, row] += weight * block[i, row]
 
 
-@compiled("void(f4[:, ::1], u4[:, ::1], f8[:, ::1])")
+@inlined
 def _add_leaves(value: Array, leaves: Array, total: Array) -> None:
     """total[k, row] += value[k, leaves[tree, row]] for every tree."""
     n_rows = total.shape[1]
@@ -94,7 +118,7 @@ def _add_leaves(value: Array, leaves: Array, total: Array) -> None:
                 total[k, row] += value[k, leaves[tree, row]]
 
 
-@compiled("void(f4[:, ::1], u4[::1], f4[::1], u4[::1], u4[:, ::1], u4[:, ::1], u4)")
+@inlined
 def _walk(
     block: Array,
     feature: Array,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from autoimb.scoring import kernels
 from autoimb.scoring.blocks import Block, map_blocks, rows_per_block, to_block
 from autoimb.scoring.layers import Affine
 from autoimb.utils.arrays import Array, Matrix, Proba, softmax
@@ -17,6 +18,8 @@ from autoimb.utils.threads import one_openmp_thread
 #: Microseconds a row for one multiply-add of a dense layer, and for copying one feature. Like every cost in
 #: this package, they were fitted to timings of the benchmark's models on one core.
 MULTIPLY_COST, COPY_COST = 2.7e-5, 2e-4
+#: Microseconds a row for one multiply-add of a projection.
+_SPARSE_COST = 1e-4
 #: A scikit-learn classifier's cost cannot be counted. The user asked for it by name, so it is taken to be
 #: that of a usual built-in member.
 _ESTIMATOR_COST = 0.2
@@ -126,16 +129,20 @@ class Projected(Wrapper):
     predictor: Predictor
 
     def scores(self, block: Block) -> Array:
-        used, project = self._projection
-        extended = to_block(block, np.float32, spare=self.weights.shape[1])
-        extended[len(block) :] = project(to_block(block.take(used, axis=0)))
+        n_features, n_projections = self.weights.shape
+        if len(block) != n_features:
+            raise ValueError("the projections do not fit the features")
+        extended = to_block(block, np.float32, spare=n_projections)
+        kernels.project(block, *self._sparse_weights, np.empty(block.shape[1]), extended[n_features:])
         return self.predictor.scores(extended)
 
     @cached_property
-    def _projection(self) -> tuple[Array, Affine]:
-        """Of a wide table, only a few features have a weight."""
-        used = np.flatnonzero(self.weights.any(axis=1))
-        return used, Affine(self.weights[used])
+    def _sparse_weights(self) -> tuple[Array, Array, Array]:
+        """Most projections combine a few features: those of projection j are bounds[j] : bounds[j + 1]."""
+        projections, features = np.nonzero(self.weights.T)
+        bounds = np.searchsorted(projections, np.arange(self.weights.shape[1] + 1))
+        weights = self.weights[features, projections]
+        return bounds.astype(np.uint32), features.astype(np.uint32), weights.astype(np.float64)
 
     @property
     def width(self) -> int:
@@ -143,9 +150,8 @@ class Projected(Wrapper):
 
     @property
     def cost(self) -> float:
-        used, project = self._projection
-        copying = COPY_COST * (sum(self.weights.shape) + len(used))
-        return self.predictor.cost + copying + MULTIPLY_COST * project.weights.size
+        copying = COPY_COST * sum(self.weights.shape)
+        return self.predictor.cost + copying + _SPARSE_COST * int(np.count_nonzero(self.weights))
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 import autoimb
+from autoimb.data.values import Values
 from autoimb.features.crosses import Cross
-from autoimb.features.pairs import level_means
+from autoimb.features.derived import DerivedEncoder
+from autoimb.features.numbers import fit_numbers
+from autoimb.features.pairs import OPERATORS, Pair, level_means
 from autoimb.features.targets import Targets
 from autoimb.onnx import to_inputs, to_onnx
 from autoimb.onnx.check import open_session
@@ -135,6 +138,32 @@ def test_a_levels_mean_for_a_training_row_is_that_of_the_other_rows(rows):
         assert of_others[at] == pytest.approx(others.mean() if has_mean else overall, abs=1e-4)
 
 
+def derived_block(values, pairs=(), crosses=()):
+    """The pairs share one encoding, of numbers from -5 to 5."""
+    numbers = fit_numbers(
+        np.tile(np.linspace(-5, 5, 99)[:, None], len(pairs)), np.ones(99), np.ones(99, bool)
+    )
+    encoder = DerivedEncoder(pairs, numbers, crosses)
+    out = np.empty((encoder.n_features, len(values)), np.float32)
+    encoder.kernels.encode(values, out[:0], out)
+    return out
+
+
+OPERANDS = st.floats() | st.sampled_from([0.0, -0.0, 1.0, -2.0, 3.0])
+
+
+@given(st.lists(st.tuples(OPERANDS, OPERANDS), min_size=1, max_size=9))
+def test_a_pair_is_computed_for_new_rows_as_for_training(rows):
+    pairs, codes = [Pair(0, name, 1) for name in OPERATORS], np.empty((0, len(rows)), np.int32)
+    values = Values(np.array(rows), codes, [])
+    values.numbers.setflags(write=False)
+    with np.errstate(all="ignore"):
+        results = [pair.fit(values, np.ones(len(rows)), [])[1] for pair in pairs]
+    as_given = Values(np.column_stack([*results, np.zeros(len(rows))]), codes, [])
+    expected = derived_block(as_given, [Pair(at, "+", len(pairs)) for at in range(len(pairs))])
+    np.testing.assert_array_equal(derived_block(values, pairs), expected)
+
+
 @settings(max_examples=30)
 @given(st.integers(0, 1000))
 def test_a_cross_stores_no_single_row_and_shows_no_row_its_label(seed):
@@ -147,6 +176,8 @@ def test_a_cross_stores_no_single_row_and_shows_no_row_its_label(seed):
 
     cross, features = fitted(y)
     is_single = ~pd.DataFrame(codes.T).duplicated(keep=False).to_numpy()
-    assert not cross.encode(codes)[:, is_single].any()
+    encoded = derived_block(Values(np.empty((200, 0)), codes, []), crosses=[cross])
+    assert not encoded[:, is_single].any()
+    assert encoded[0, ~is_single].all()
     assert len(cross.keys) - 1 == len(np.unique(codes[:, ~is_single], axis=1).T)
     assert (fitted(np.append(1 - y[0], y[1:]))[1][0] == features[0]).all()

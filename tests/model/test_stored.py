@@ -256,6 +256,10 @@ def derived_model():
     return model
 
 
+def families_model():
+    return with_choices(quick(), [("x10", "&", "x2", "reading")])
+
+
 def history_model():
     options = {"entities": ["a"], "gap": "1D", "drop": "note"}
     every_candidate = fit_quietly(quick(**options), *odd_rows(), timestamps="day").record_.table.history
@@ -269,7 +273,12 @@ def monotone_model():
 
 
 #: What format 2 added.
-PARTS = {"derived": derived_model, "history": history_model, "monotone": monotone_model}
+PARTS = {
+    "derived": derived_model,
+    "families": families_model,
+    "history": history_model,
+    "monotone": monotone_model,
+}
 
 
 def store_search(folder):

@@ -13,9 +13,11 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import autoimb
+from autoimb.scoring import kernels
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.layers import Affine
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis
+from autoimb.scoring.predictors import Predictor, Projected
 
 SEEDS = st.integers(0, 999)
 N_ROWS = st.sampled_from([1, 5, 64, 700])
@@ -67,7 +69,30 @@ def test_platt_scaling_follows_its_formula_for_any_form_of_scores(
         np.testing.assert_allclose(total - 1, expected, atol=1e-9)
 
 
+class Features(Predictor):
+    """Gives back the block that it gets."""
+
+    cost = 0.0
+
+    def scores(self, block):
+        return block
+
+
+@given(seed=SEEDS, n_rows=N_ROWS, n_features=st.integers(1, 20), share=st.sampled_from([0, 0.2, 1]))
+def test_projections_follow_their_formula(seed, n_rows, n_features, share):
+    rng = np.random.default_rng(seed)
+    block = rng.normal(size=(n_features, n_rows)).astype(np.float32)
+    weights = rng.normal(size=(n_features, 7)) * (rng.random((n_features, 7)) < share)
+    expected = np.vstack([block, weights.T @ block])
+    np.testing.assert_allclose(Projected(weights, Features()).scores(block), expected, rtol=1e-7, atol=1e-12)
+
+
 def test_shapes_that_do_not_fit_are_refused():
+    with pytest.raises(ValueError, match="do not fit"):
+        Projected(np.ones((3, 2)), Features()).scores(np.ones((2, 5), np.float32))
+    codes, zero = np.array([[7]], np.int32), np.zeros(1, np.int64)
+    with pytest.raises(IndexError):
+        kernels.look_up(codes, zero, zero, np.ones(3, np.float32), np.empty((1, 1), np.float32))
     with pytest.raises(ValueError, match="do not fit"):
         Affine(np.ones((3, 2)))(np.ones((4, 5)))
     with pytest.raises(ValueError, match="do not fit"):
