@@ -34,6 +34,8 @@ SAMPLE_ROWS = 20_000
 MIN_ENTITIES = 5
 #: A text or a sparse matrix becomes about this many columns, and an entity's history costs so many.
 SPARSE_WIDTH, ENTITY_WIDTH = 100, 20
+#: Up to this many numbers that are no flags count twice, for the screen and the columns that it derives.
+DERIVED_WIDTH = 16
 
 
 @dataclass(frozen=True)
@@ -231,6 +233,8 @@ def _row_limit(arguments: FitArguments, kinds: Kinds, n_entities: int, seconds: 
     other_cost = sum(SPARSE_WIDTH + TERM_COST * n_terms for n_terms in terms) + ENTITY_WIDTH * n_entities
     other_cost += sum(column.n_inputs - 1 for column in kinds.columns)
     other_cost += sum(column.kind == "category" for column in kinds.columns)  # Each makes two features.
+    n_graded = sum(column.kind == "number" and not column.levels for column in kinds.columns)
+    other_cost += min(n_graded, DERIVED_WIDTH)
     return row_limit(seconds, len(kinds.columns), len(arguments.classes), other_cost)
 
 

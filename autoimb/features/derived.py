@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -99,14 +100,15 @@ class DerivedEncoder:
     numbers: NumberEncoder
     crosses: Sequence[Cross]
     families: Sequence[Family] = ()
-    kernels: DerivedKernels = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        from autoimb.features.derived_kernels import DerivedKernels  # It compiles them.
+        _ = self.kernels  # They compile now, so that no request waits for them.
 
-        object.__setattr__(
-            self, "kernels", DerivedKernels(self.pairs, self.numbers, self.crosses, self.families)
-        )
+    @cached_property
+    def kernels(self) -> DerivedKernels:
+        from autoimb.features.derived_kernels import DerivedKernels
+
+        return DerivedKernels(self.pairs, self.numbers, self.crosses, self.families)
 
     @classmethod
     def fit(

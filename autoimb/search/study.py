@@ -233,6 +233,8 @@ class Search:
         if brier < (1 - MIN_GAIN - NOISE / targets.n_minority) * self.best_brier:
             self.best_brier, self.n_without_gain = brier, 0
         may_ship = self.blend, Blend.of_one(self.best_trial)
-        self.budget.for_refit = max(refit_seconds(blend, self.problem) for blend in may_ship)
+        # The first result is the quickest learner's and may be poor, so a second comes before the checks.
+        with_checks = len(complete) > 1
+        self.budget.for_refit = max(refit_seconds(blend, self.problem, with_checks) for blend in may_ship)
         score_seconds = float(np.median([trial.score_seconds for trial in complete]))
         self.budget.for_closing = CLOSING_SECONDS + CLOSING_SCORES * score_seconds

@@ -96,15 +96,20 @@ def test_a_learner_known_to_be_too_slow_is_never_started(clock, table):
     assert set(model.leaderboard_.query("state == 'complete'")["learner"]) == {"timed"}
 
 
-@pytest.mark.parametrize("budget", [56, 64])
-def test_checks_of_the_split_do_not_cost_the_best_model_its_place(clock, budget):
+@pytest.mark.parametrize(("budget", "first_seconds"), [(56, 0), (64, 0), (70, 4)])
+def test_checks_of_the_split_do_not_cost_the_best_model_its_place(clock, budget, first_seconds):
+    class Blind(DummyClassifier):
+        def fit(self, X, y):
+            clock.now += first_seconds * len(y) / 800
+            return super().fit(X, y)
+
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
         {name: pd.to_datetime(rng.integers(900, size=800), unit="D") for name in ("a", "b", "c")}
     )
     X["signal"] = rng.normal(size=800)
     y = X["signal"] + 0.3 * rng.normal(size=800) > 1.3
-    model, elapsed = fit_within(budget, clock, (X, y), [Learner("blind", DummyClassifier), taking(clock, 10)])
+    model, elapsed = fit_within(budget, clock, (X, y), [Learner("blind", Blind), taking(clock, 10)])
     assert set(model.leaderboard_.query("weight > 0")["learner"]) == {"timed"}
     assert elapsed <= 1.05 * budget
 
