@@ -19,7 +19,7 @@ from tables import autoimb, flaml, outer_splits, read_tables, stopwatch
 
 from autoimb import load
 
-SINGLE_ROWS, BATCH_ROWS, REPEATS = 100, 50_000, 7
+SINGLE_ROWS, BATCH_ROWS, REPEATS = 50, 50_000, 7
 BASELINE = [sys.executable, "-c", "import pandas, sklearn.pipeline"]
 COMMAND = Path(sys.executable).with_name("autoimb")
 
@@ -48,14 +48,19 @@ def measure(X, y, budget, folder):
         return 1e6 * median_seconds(model.predict_proba, [singles.iloc[[at]].copy() for at in singles.index])
 
     def batch_ms(model):
-        return 1e3 * median_seconds(model.predict_proba, (batch.copy() for _ in range(REPEATS)))
+        return 1e3 * stopwatch(model.predict_proba, batch.copy())[1]
 
-    return {
-        "dict_us": 1e6 * median_seconds(ours.predict_proba, singles.to_dict("records")),
-        "frame_us": row_us(ours),
-        "flaml_frame_us": row_us(theirs),
-        "batch_ms": batch_ms(ours),
-        "flaml_batch_ms": batch_ms(theirs),
+    def one_round():
+        return {
+            "dict_us": 1e6 * median_seconds(ours.predict_proba, singles.to_dict("records")),
+            "frame_us": row_us(ours),
+            "flaml_frame_us": row_us(theirs),
+            "batch_ms": batch_ms(ours),
+            "flaml_batch_ms": batch_ms(theirs),
+        }
+
+    # The two take turns, as a shared core's speed changes from one second to the next.
+    return pd.DataFrame([one_round() for _ in range(REPEATS)]).median().to_dict() | {
         "command_s": median_seconds(run, [predict] * 3),
         "import_s": median_seconds(run, [BASELINE] * 3),
     }

@@ -12,6 +12,8 @@ from autoimb.utils.interrupts import Interrupts
 REFIT_MARGIN = 1.15
 #: Two refits side by side take the longer one's time, plus this share of the shorter one's.
 OVERLAP_SHARE = 0.3
+#: The share of the budget by which a refit may be late before it is given up.
+LATENESS = 0.04
 
 
 @dataclass
@@ -33,6 +35,10 @@ class TimeBudget:
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self.start
+
+    @property
+    def lateness(self) -> float:
+        return LATENESS * (self.seconds or 0)
 
     def left(self) -> float:
         """Seconds until every model must be fitted."""

@@ -24,8 +24,6 @@ from autoimb.utils.threads import threads
 from autoimb.validation.leakage import SplitLeakage
 from autoimb.validation.probes import match_means
 
-#: The share of the budget by which a refit may be late before it is given up.
-LATENESS = 0.04
 #: After Ctrl-C, members that would take longer than this to refit give way to quicker ones.
 INTERRUPTED_SECONDS = 3.0
 #: A check of the split encodes a fold, and then takes this share of the heaviest member's refit.
@@ -84,7 +82,7 @@ def refit_test(problem: Problem, budget: TimeBudget) -> Callable[[Blend], bool]:
 
     The checks may cost a blend its extra members, but never the last one: a quicker model may be far worse.
     """
-    left = max(budget.left(), 0) + LATENESS * (budget.seconds or 0)
+    left = max(budget.left(), 0) + budget.lateness
     if budget.is_interrupted:
         left = min(left, INTERRUPTED_SECONDS)
 
@@ -100,7 +98,7 @@ def refit(selection: Selection, problem: Problem, budget: TimeBudget) -> Refit:
 
     def is_late(after: float = 0.0) -> bool:
         left = budget.left() - after
-        return budget.interrupts.count > n_interrupts or left < -LATENESS * (budget.seconds or 0)
+        return budget.interrupts.count > n_interrupts or left < -budget.lateness
 
     def check_in_time(candidate: SplitCandidate) -> SplitLeakage | None:
         if is_late(after=_check_seconds(blend, problem)):

@@ -158,6 +158,7 @@ class Search:
             best_loss=min((trial.loss for trial in self.store.trials), default=np.inf),
             allowance=TRIAL_SECONDS + TRIAL_SHARE * (self.budget.seconds or np.inf),
             must_finish=not will_have_result,
+            may_be_second=sum(trial.is_complete for trial in self.store.trials) < 2,
         )
         self.running[self.workers.submit(job)] = asked, job
 

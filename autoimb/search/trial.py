@@ -93,6 +93,8 @@ class Job:
     allowance: float = np.inf
     #: Whether its first stage must give a result, as none exists yet.
     must_finish: bool = False
+    #: Whether it may give the second result. Its first stage then goes on for as long as it could ship alone.
+    may_be_second: bool = False
 
 
 def ranked(trials: Sequence[Trial], metric: Metric) -> list[Trial]:
@@ -124,9 +126,12 @@ def _best_stage(cv: CrossValidation, job: Job, start: float) -> tuple[Trial, lis
     best = Trial(recipe, "pruned", OUT_OF_TIME)
 
     def should_stop() -> bool:
+        budget, own_refit = job.budget, cv.refit_fraction * (time.monotonic() - start)
         if job.must_finish and not best.is_complete:
-            return job.budget.is_interrupted
-        return job.budget.is_up(own_refit=REFIT_MARGIN * cv.refit_fraction * (time.monotonic() - start))
+            return budget.is_interrupted
+        if job.may_be_second and not best.is_complete:
+            return budget.is_up() or own_refit > budget.left() + budget.lateness
+        return budget.is_up(own_refit=REFIT_MARGIN * own_refit)
 
     trainings: list[Training] = []
     best_predictors: list[Predictor] = []

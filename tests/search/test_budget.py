@@ -96,7 +96,7 @@ def test_a_learner_known_to_be_too_slow_is_never_started(clock, table):
     assert set(model.leaderboard_.query("state == 'complete'")["learner"]) == {"timed"}
 
 
-@pytest.mark.parametrize(("budget", "first_seconds"), [(56, 0), (64, 0), (70, 4)])
+@pytest.mark.parametrize(("budget", "first_seconds"), [(56, 0), (64, 0), (66, 4)])
 def test_checks_of_the_split_do_not_cost_the_best_model_its_place(clock, budget, first_seconds):
     class Blind(DummyClassifier):
         def fit(self, X, y):
