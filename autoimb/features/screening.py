@@ -66,12 +66,12 @@ class Screen:
         )
         return replace(self.encoder, derived=derived), np.hstack([self.matrix, features])
 
-    def run(self, seconds: float) -> Derivation:
+    def run(self, seconds: float, max_families: int) -> Derivation:
         """`seconds` sets the amount of work, which is counted and not timed."""
         if len(self._graded) + len(self.values.codes) < 2:
             return Derivation()
         with np.errstate(all="ignore"):
-            found = [self._derive(sample) for sample in self._samples(seconds)]
+            found = [self._derive(sample, max_families) for sample in self._samples(seconds)]
         return Derivation(
             list(dict.fromkeys(pair for each in found for pair in each.pairs)),
             list(dict.fromkeys(cross for each in found for cross in each.crosses)),
@@ -122,7 +122,7 @@ class Screen:
         )
         return (sample for sample in samples if sample.can_learn)
 
-    def _derive(self, sample: Sample) -> Derivation:
+    def _derive(self, sample: Sample, max_families: int) -> Derivation:
         rows, seconds = sample.rows, sample.seconds
         matrix = self.matrix[rows]
         logits, usage = sample.quick_model(matrix)
@@ -156,7 +156,7 @@ class Screen:
                 kept += together
 
         # The aggregates of several families add up, so they too are tried all at once.
-        if families := find_families(matrix, np.sort(most_used[:MAX_NUMBERS])):
+        if families := find_families(matrix, np.sort(most_used[:MAX_NUMBERS]), max_families):
             extended = np.hstack([matrix, Aggregates(families).transform(matrix)])
             if not sample.is_clear_gain(logits, sample.quick_model(extended)[0]):
                 families = []

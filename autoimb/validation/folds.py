@@ -12,6 +12,7 @@ from autoimb.data.table import Table
 from autoimb.data.values import Values
 from autoimb.features.derived import Derivation
 from autoimb.features.encoder import Encoder, fit_encoder
+from autoimb.features.families import family_limit
 from autoimb.features.relevance import column_relevance
 from autoimb.features.screening import Screen
 from autoimb.features.targets import Targets
@@ -119,15 +120,19 @@ def _with_helpful_history(table: Table, rows: Array) -> Table:
     return table.without(set(names) - {names[at] for at in chosen})
 
 
+def _derivation(table: Table, screen: Screen) -> Derivation:
+    if table.pinned_derived is not None:
+        return Derivation.of_names(table.pinned_derived, table.schema)
+    if not table.derives:
+        return Derivation()
+    # By the whole table's rows, so that no fold may have more families than the model that ships.
+    return screen.run(table.screening_seconds, family_limit(len(table.y), table.screening_seconds))
+
+
 def encode_rows(table: Table, rows: Array) -> tuple[Encoder, TrainingSet]:
     """An encoder that has seen these rows alone, and their cross-fitted encoding."""
     screen = _encode_given(table, rows)
-    if table.pinned_derived is None:
-        encoder, X = screen.with_derived(
-            screen.run(table.screening_seconds) if table.derives else Derivation()
-        )
-    else:
-        encoder, X = screen.with_derived(Derivation.of_names(table.pinned_derived, table.schema))
+    encoder, X = screen.with_derived(_derivation(table, screen))
     return encoder, TrainingSet(
         X,
         table.y[rows],

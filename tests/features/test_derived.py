@@ -68,6 +68,15 @@ def test_random_labels_give_next_to_no_columns_and_an_honest_estimate():
     assert np.mean([model.estimate_.value for model in models]) == pytest.approx(0.5, abs=0.03)
 
 
+def test_a_wide_table_of_narrow_types_gets_them_too():
+    flags = pd.DataFrame(np.zeros((len(X), 2001), np.int8)).add_prefix("flag")
+    flags.iloc[:2] = 1
+    rows = pd.concat([X[["spent", "usual"]].astype(np.float32), flags], axis=1)
+    model = fit(rows, SIGNALS["spent / usual"], "linear")
+    assert "spent / usual" in model.pipeline_.model.encoder.derived_names
+    assert average_precision_score(SIGNALS["spent / usual"], model.predict_risk(rows)) > 0.9
+
+
 def test_each_fold_finds_its_own_columns():
     """The signal is in the validated rows alone, so a fold that saw none of them cannot use it."""
     y = np.where(X.index < 1500, np.random.default_rng(0).random(len(X)) < 0.05, SIGNALS["spent / usual"])

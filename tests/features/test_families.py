@@ -85,7 +85,13 @@ def test_tight_families_lie_inside_loose_ones_and_a_constant_is_in_none():
         [related + 0.1 * rng.normal(size=related.shape), rng.normal(size=(2000, 3)), 0 * shared]
     )
     with np.errstate(invalid="ignore"):
-        assert find_families(matrix, np.arange(11)) == [(0, 1, 2, 3, 4, 5, 6), (3, 4, 5, 6), (0, 1, 2)]
+        assert find_families(matrix, np.arange(11), 8) == [(0, 1, 2, 3, 4, 5, 6), (3, 4, 5, 6), (0, 1, 2)]
+        assert find_families(matrix, np.arange(11), 1) == [(0, 1, 2, 3, 4, 5, 6)]
+
+
+def test_a_search_that_cannot_afford_them_has_none(monkeypatch):
+    monkeypatch.setattr("autoimb.features.families.FAMILY_ROWS_PER_SECOND", 1_000)
+    assert NAME not in names(fit(X, Y))
 
 
 @given(
