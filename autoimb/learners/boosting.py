@@ -250,6 +250,7 @@ _SHARED_SPACE = PROJECTIONS | {"learning_rate": (0.02, 0.2, "log"), "colsample":
 #: What a booster's presets start from.
 _LIGHTGBM = {
     "projections": 0,
+    "whiten": False,
     "learning_rate": 0.1,
     "colsample": 0.7,
     "num_leaves": 24,
@@ -261,6 +262,7 @@ _LIGHTGBM = {
 _OBLIQUE_LIGHTGBM = dict(_LIGHTGBM, projections=24, colsample=0.5, num_leaves=16)
 _XGBOOST = {
     "projections": 0,
+    "whiten": False,
     "learning_rate": 0.08,
     "colsample": 0.5,
     "max_depth": 5,
@@ -270,6 +272,7 @@ _XGBOOST = {
 }
 _CATBOOST = {
     "projections": 0,
+    "whiten": False,
     "learning_rate": 0.1,
     "colsample": 0.5,
     "depth": 5,
@@ -295,6 +298,9 @@ LEARNERS = [
         seconds=lambda shape: 0.004 * shape.outputs + 4e-8 * shape.cells * shape.outputs,
         presets=[
             Preset(rank=10, prior=0.25, settings=_OBLIQUE_LIGHTGBM),
+            Preset(
+                rank=105, rank_if_many_rare=55, settings=dict(_OBLIQUE_LIGHTGBM, projections=0, whiten=True)
+            ),
             Preset(rank=110, rank_if_few_rare=45, class_weight=0.5, settings=_OBLIQUE_LIGHTGBM),
             Preset(
                 rank=120, rank_if_many_rare=205, rank_if_few_rare=65, resampler="smote", settings=_LIGHTGBM
@@ -370,7 +376,7 @@ LEARNERS = [
         stages=(75, 150, 300, 600),
         seconds=lambda shape: 0.04 * shape.outputs + 2e-7 * shape.cells * shape.outputs,
         presets=[
-            Preset(rank=60, rank_if_many_rare=25, prior=0.1, settings=_CATBOOST),
+            Preset(rank=60, rank_if_many_rare=25, prior=0.1, settings=dict(_CATBOOST, whiten=True)),
             Preset(
                 rank=130,
                 prior=0.15,

@@ -98,7 +98,7 @@ def _work(shape: Shape) -> float:
 
 
 FOREST_SPACE = {"colsample": (0.1, 0.9), "min_samples_leaf": (1, 30, "log")}
-_EXTRA_TREES = {"projections": 0, "colsample": 0.3, "min_samples_leaf": 1, "ranks": False}
+_EXTRA_TREES = {"projections": 0, "whiten": False, "colsample": 0.3, "min_samples_leaf": 1, "ranks": False}
 
 LEARNERS = [
     BuiltIn(
@@ -117,7 +117,12 @@ LEARNERS = [
         stages=TREES,
         keeps_monotone=True,
         seconds=lambda shape: 0.02 + 1.5e-6 * _work(shape),
-        presets=[Preset(rank=200, settings={"projections": 0, "colsample": 0.2, "min_samples_leaf": 3})],
+        presets=[
+            Preset(
+                rank=200,
+                settings={"projections": 0, "whiten": False, "colsample": 0.2, "min_samples_leaf": 3},
+            )
+        ],
     ),
     BuiltIn(
         "extra_trees",

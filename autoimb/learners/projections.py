@@ -13,32 +13,18 @@ import numpy as np
 
 from autoimb.features.training_set import TrainingSet
 from autoimb.learners.base import Fit
+from autoimb.learners.relevance import class_means, relevance
+from autoimb.learners.whitening import WHITEN, whitening_projections
 from autoimb.scoring.predictors import Predictor, Projected
-from autoimb.utils.arrays import Array, Matrix, divide, one_hot, random_rows
+from autoimb.utils.arrays import Array, Matrix, random_rows
 
-PROJECTIONS = {"projections": [0, 24, 48]}
+PROJECTIONS = {"projections": [0, 24, 48], **WHITEN}
 #: How many features each projection combines, in turn. All come from the `SIZES[-1]` most relevant. These
 #: constants were tuned on the benchmark's tables.
 SIZES = (2, 3, 4, 6, 10, 2, 64)
 #: One projection in this many has a random direction, for variety.
 RANDOM_EVERY = 4
 COVARIANCE_ROWS = 3_000
-
-
-def class_means(data: TrainingSet, X: Array) -> Array:
-    members = one_hot(data.y, data.n_classes).astype(np.float32)
-    return np.asarray(members / members.sum(axis=1, keepdims=True) @ X)
-
-
-def relevance(data: TrainingSet) -> Array:
-    """How much each feature alone says about the class, from 0 to 1.
-
-    It is the correlation ratio with the classes counted equally, plus a term for differences in spread.
-    """
-    means = class_means(data, data.X)
-    variances = np.maximum(class_means(data, np.square(data.X)) - means**2, 0)
-    spread = variances.mean(axis=0) + means.var(axis=0)
-    return np.sqrt(divide(means.var(axis=0) + np.sqrt(variances).var(axis=0), spread))
 
 
 def _directions(data: TrainingSet, n_projections: int) -> Array:
@@ -70,15 +56,22 @@ def with_projections(X: Matrix, weights: Array) -> Matrix:
 
 
 def oblique(fit: Fit) -> Fit:
-    """The same learner, with the setting `projections`."""
+    """The same learner, with the settings `projections` and `whiten`, which both add features."""
     return partial(_fit_projected, fit)
 
 
 def _fit_projected(
-    fit: Fit, data: TrainingSet, stages: Sequence[Any], projections: int = 0, **settings: Any
+    fit: Fit,
+    data: TrainingSet,
+    stages: Sequence[Any],
+    projections: int = 0,
+    whiten: bool = False,
+    **settings: Any,
 ) -> Iterator[Predictor]:
-    if not projections:
+    weights = _directions(data, projections) if projections else np.zeros((data.X.shape[1], 0))
+    if whiten:
+        weights = np.hstack([weights, whitening_projections(data)])
+    if not weights.size:
         return fit(data, stages, **settings)
-    weights = _directions(data, projections)
     models = fit(replace(data, X=with_projections(data.X, weights)), stages, **settings)
     return (Projected(weights, model) for model in models)

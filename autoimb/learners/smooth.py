@@ -11,7 +11,8 @@ from sklearn.neural_network import MLPClassifier
 from autoimb.data.subsampling import subsample
 from autoimb.features.training_set import TrainingSet
 from autoimb.learners.base import BuiltIn, Preset
-from autoimb.learners.projections import relevance
+from autoimb.learners.relevance import relevance
+from autoimb.learners.whitening import WHITEN, whitening
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis, with_basis
 from autoimb.scoring.predictors import Predictor
 from autoimb.utils.arrays import Array, Matrix, divide, random_rows
@@ -223,8 +224,9 @@ def fit_mlp(
         yield Network(basis, weights, [biases[0] - mean @ weights[0], *biases[1:]])
 
 
-_KERNEL = {"centres": 150, "gamma": 1.0, "focus": 0.5, "refinements": 0}
-_MLP = {"width": 64, "layers": 1, "alpha": 0.3, "learning_rate": 0.005, "knots": 4}
+_KERNEL = {"centres": 150, "gamma": 1.0, "focus": 0.5, "refinements": 0, "whiten": False}
+_REFINED_KERNEL = dict(_KERNEL, centres=250, gamma=1.5, refinements=2)
+_MLP = {"width": 64, "layers": 1, "alpha": 0.3, "learning_rate": 0.005, "knots": 4, "whiten": False}
 
 LEARNERS = [
     BuiltIn(
@@ -248,32 +250,41 @@ LEARNERS = [
     ),
     BuiltIn(
         "kernel",
-        fit_kernel,
-        {"centres": (60, 500, "log"), "gamma": (0.2, 8.0, "log"), "focus": (0.0, 1.5), "refinements": (0, 2)},
+        whitening(fit_kernel),
+        {
+            "centres": (60, 500, "log"),
+            "gamma": (0.2, 8.0, "log"),
+            "focus": (0.0, 1.5),
+            "refinements": (0, 2),
+            **WHITEN,
+        },
         staged="C",
         stages=(0.3, 1.5, 7.0, 30.0, 150.0),
         seconds=lambda shape: 0.01 + 1e-8 * shape.rows * (shape.columns + 200) * shape.outputs,
         presets=[
             Preset(rank=20, prior=0.05, settings=_KERNEL),
-            Preset(rank=70, prior=0.15, settings=dict(_KERNEL, centres=250, gamma=1.5, refinements=2)),
+            Preset(rank=70, prior=0.15, settings=dict(_REFINED_KERNEL, whiten=True)),
+            Preset(rank=115, settings=_REFINED_KERNEL),
             Preset(rank=140, settings=dict(_KERNEL, centres=300, gamma=3.0)),
         ],
     ),
     BuiltIn(
         "mlp",
-        fit_mlp,
+        whitening(fit_mlp),
         {
             "width": (24, 192, "log"),
             "layers": (1, 2),
             "alpha": (1e-4, 1.0, "log"),
             "learning_rate": (0.002, 0.02, "log"),
             "knots": [0, 4, 8],
+            **WHITEN,
         },
         staged="epochs",
         stages=(6, 10, 16, 26, 42, 68, 110),
         seconds=lambda shape: 0.02 + 6e-8 * shape.rows * (shape.columns + 100),
         presets=[
-            Preset(rank=100, rank_if_many_rare=45, prior=0.15, settings=_MLP),
+            Preset(rank=100, rank_if_many_rare=45, prior=0.15, settings=dict(_MLP, whiten=True)),
+            Preset(rank=135, rank_if_many_rare=75, settings=_MLP),
             Preset(
                 rank=170,
                 settings=dict(_MLP, width=128, layers=2, alpha=0.05, learning_rate=0.004, knots=0),

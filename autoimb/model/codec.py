@@ -40,7 +40,7 @@ from autoimb.scoring.binned import Binned
 from autoimb.scoring.calibrator import Calibrator
 from autoimb.scoring.ensemble import Ensemble
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis
-from autoimb.scoring.predictors import Average, Narrowed, Projected, Regrouped, SklearnPredictor
+from autoimb.scoring.predictors import Average, Narrowed, Projected, Regrouped, SklearnPredictor, Whitened
 from autoimb.scoring.trees import ObliviousTrees, Trees
 from autoimb.utils.arrays import Array
 from autoimb.validation.estimate import Estimate
@@ -78,6 +78,7 @@ TYPES: dict[str, type] = {
     "average": Average,
     "regrouped": Regrouped,
     "projected": Projected,
+    "whitened": Whitened,
     "sklearn_predictor": SklearnPredictor,
     # Deciding
     "operating_point": OperatingPoint,

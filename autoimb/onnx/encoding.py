@@ -85,14 +85,12 @@ def _numbers(graph: Graph, numbers: str, encoder: NumberEncoder) -> list[str]:
 
 
 def _curved(graph: Graph, values: str, encoder: NumberEncoder) -> str:
-    parts = [values]
+    parts = []
     if len(encoder.asinh_columns):
         parts.append(_asinh(graph, values, encoder))
     if encoder.knots:
         parts.append(lines(graph, values, encoder.rank_columns, encoder.knots))
-    order = np.arange(len(encoder.mean))
-    order[encoder.curved_columns] = len(order) + np.arange(len(encoder.curved_columns))
-    return graph.take(graph.join(parts), order)
+    return graph.put(values, len(encoder.mean), encoder.curved_columns, graph.join(parts))
 
 
 def _asinh(graph: Graph, values: str, encoder: NumberEncoder) -> str:

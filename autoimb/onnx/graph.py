@@ -54,6 +54,12 @@ class Graph:
     def take(self, tensor: str, columns: Any) -> str:
         return self.add("Gather", tensor, np.asarray(columns, dtype=np.int64), axis=1)
 
+    def put(self, tensor: str, width: int, columns: Array, values: str) -> str:
+        """A tensor of this width, with `values` in place of some columns."""
+        order = np.arange(width)
+        order[columns] = width + np.arange(len(columns))
+        return self.take(self.join([tensor, values]), order)
+
     def double(self, tensor: str) -> str:
         return self.add("Cast", tensor, to=TensorProto.DOUBLE)
 

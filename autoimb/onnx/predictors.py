@@ -13,7 +13,15 @@ from autoimb.onnx.inputs import cannot_export
 from autoimb.onnx.trees import sum_of_leaves
 from autoimb.scoring.binned import Binned
 from autoimb.scoring.network import Network, RBFBasis, SplineBasis
-from autoimb.scoring.predictors import Average, Narrowed, Predictor, Projected, Regrouped, SklearnPredictor
+from autoimb.scoring.predictors import (
+    Average,
+    Narrowed,
+    Predictor,
+    Projected,
+    Regrouped,
+    SklearnPredictor,
+    Whitened,
+)
 from autoimb.scoring.trees import ObliviousTrees, Trees
 from autoimb.utils.arrays import Array
 
@@ -40,6 +48,8 @@ def predict(graph: Graph, X: str, predictor: Predictor, name: str) -> str:
         case Projected(predictor=inner):
             projections = graph.rounded(graph.add("MatMul", X, predictor.weights))
             return predict(graph, graph.join([X, projections]), inner, name)
+        case Whitened(predictor=inner):
+            return predict(graph, _whitened(graph, X, predictor), inner, name)
         case Binned(predictor=SklearnPredictor(estimator=booster)):
             flat = Binned(predictor.edges, histogram_trees(booster, name))
             return predict(graph, X, flat.simplified(), name)
@@ -66,6 +76,12 @@ def lines(graph: Graph, X: str, columns: Array, knots: Sequence[tuple[Array, Arr
     )
     rises = block_diag(*(np.diff(y)[:, None] for _, y in knots))
     return graph.add("Gemm", ramps(graph, X, basis), rises, [y[0] for _, y in knots])
+
+
+def _whitened(graph: Graph, X: str, model: Whitened) -> str:
+    mixed = graph.add("MatMul", graph.take(X, model.features), model.weights)
+    mixed = graph.rounded(graph.add("Min", graph.add("Max", mixed, model.low), model.high))
+    return graph.put(X, model.n_features, model.features, mixed)
 
 
 def _rbf(graph: Graph, X: str, basis: RBFBasis) -> str:

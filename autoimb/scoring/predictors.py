@@ -20,6 +20,8 @@ from autoimb.utils.threads import one_openmp_thread
 MULTIPLY_COST, COPY_COST = 2.7e-5, 2e-4
 #: Microseconds a row for one multiply-add of a projection.
 _SPARSE_COST = 1e-4
+#: How often whitening goes over its features, besides multiplying them.
+_WHITENING_PASSES = 6
 #: A scikit-learn classifier's cost cannot be counted. The user asked for it by name, so it is taken to be
 #: that of a usual built-in member.
 _ESTIMATOR_COST = 0.2
@@ -152,6 +154,41 @@ class Projected(Wrapper):
     def cost(self) -> float:
         copying = COPY_COST * sum(self.weights.shape)
         return self.predictor.cost + copying + _SPARSE_COST * int(np.count_nonzero(self.weights))
+
+
+@dataclass(frozen=True)
+class Whitened(Wrapper):
+    """A predictor that gets `clip(X[:, features] @ weights, low, high)` in place of those features."""
+
+    n_features: int
+    #: The positions of those that are whitened.
+    features: Array
+    weights: Array
+    #: The range in training. A row that breaks a close correlation would otherwise lie far outside it.
+    low: Array
+    high: Array
+    predictor: Predictor
+
+    def scores(self, block: Block) -> Array:
+        mixed = self._mix(to_block(block.take(self.features, axis=0)))
+        np.maximum(mixed, self.low[:, None], out=mixed)
+        np.minimum(mixed, self.high[:, None], out=mixed)
+        whitened = to_block(block, np.float32)
+        whitened[self.features] = mixed
+        return self.predictor.scores(whitened)
+
+    @cached_property
+    def _mix(self) -> Affine:
+        return Affine(self.weights)
+
+    @property
+    def width(self) -> int:
+        return len(self.features) + self.predictor.width
+
+    @property
+    def cost(self) -> float:
+        copying = _WHITENING_PASSES * COPY_COST * len(self.features)
+        return self.predictor.cost + copying + MULTIPLY_COST * self.weights.size
 
 
 @dataclass(frozen=True)
