@@ -41,9 +41,9 @@ class DerivedKernels:
         ]
         self.aggregates = Aggregates(families) if families else None
 
-    def encode(self, values: Values, given: Block, out: Block) -> None:
-        """Fill `out` with the derived features of rows whose other features are `given`."""
-        start = len(self.pairs)
+    def encode(self, values: Values, block: Block, n_given: int) -> None:
+        """Fill in the block's derived features, which follow its first `n_given`."""
+        out, start = block[n_given:], len(self.pairs)
         if self.pairs:
             columns = empty_block(len(self.pairs), len(values))
             for at, pair in enumerate(self.pairs):
@@ -55,7 +55,7 @@ class DerivedKernels:
             _look_up_cross(values.codes, first, second, keys, table, out[start:])
             start += table.shape[1]
         if self.aggregates:
-            out[start:] = self.aggregates(given)
+            out[start:] = self.aggregates(block)
 
 
 class Aggregates:

@@ -58,9 +58,13 @@ class Encoder:
         """The features that are not derived."""
         return int(self.spans[-1].stop)
 
+    @property
+    def n_derived(self) -> int:
+        return self.derived.n_features if self.derived else 0
+
     @cached_property
     def n_features(self) -> int:
-        return self.n_given + (self.derived.n_features if self.derived else 0)
+        return self.n_given + self.n_derived
 
     @property
     def discrete_spans(self) -> list[slice]:
@@ -78,7 +82,7 @@ class Encoder:
             for encoder, span, terms in zip(self.terms, self.term_spans, values.sparse, strict=True):
                 block[span] = encoder.encode(terms)
         if self.derived:
-            self.derived.kernels.encode(values, block, block[self.n_given :])
+            self.derived.kernels.encode(values, block, self.n_given)
         return block
 
     def transform(self, values: Values) -> Matrix:

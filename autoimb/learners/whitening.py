@@ -31,8 +31,9 @@ def _numbers(data: TrainingSet) -> Array:
     """The most relevant features that vary, without flags, categories, derived and constrained columns."""
     is_number = np.ptp(data.X, axis=0) > 0
     derived = slice(data.X.shape[1] - data.n_derived, None)
-    for other in (*data.discrete_spans, derived, *data.monotone):
-        is_number[other] = False
+    for span in (*data.discrete_spans, derived):
+        is_number[span] = False
+    is_number[list(data.monotone)] = False
     best_first = np.argsort(-relevance(data), kind="stable")
     return np.sort(best_first[is_number[best_first]][:MAX_NUMBERS])
 

@@ -26,6 +26,13 @@ def _matrix(X: Any) -> Matrix:
     return np.ascontiguousarray(X, dtype=np.float32)
 
 
+def _training_set(X: Any, y: Any, seed: int) -> tuple[Array, TrainingSet]:
+    """The classes and the rows. Which features are discrete or derived travels in a frame's `attrs`."""
+    classes, codes = np.unique(np.asarray(y), return_inverse=True)
+    layout = getattr(X, "attrs", {}).get("layout", {})
+    return classes, TrainingSet(_matrix(X), codes, np.ones(len(codes)), len(classes), seed=seed, **layout)
+
+
 @dataclass(eq=False, repr=False)
 class TableEncoder(BaseEstimator):  # type: ignore[misc]
     """Fills, scales, encodes and derives from the user's columns. Target encodings are cross-fitted."""
@@ -46,7 +53,10 @@ class TableEncoder(BaseEstimator):  # type: ignore[misc]
         screen = Screen(*encoded, values, Targets.of(codes, weight), lambda: splits, groups=None)
         self.encoder_, matrix = screen.with_derived(self.derivation)
         frame = pd.DataFrame(matrix)
-        frame.attrs["discrete_spans"] = self.encoder_.discrete_spans  # The sampler keeps each whole.
+        frame.attrs["layout"] = {
+            "discrete_spans": self.encoder_.discrete_spans,
+            "n_derived": self.encoder_.n_derived,
+        }
         return frame
 
     def transform(self, X: Any) -> pd.DataFrame:
@@ -62,14 +72,12 @@ class Sampler(BaseEstimator):  # type: ignore[misc]
     settings: Mapping[str, Any] = field(default_factory=dict)
     random_state: int = 0
 
-    def fit_resample(self, X: pd.DataFrame, y: Any) -> tuple[Matrix, Array]:
-        classes, codes = np.unique(np.asarray(y), return_inverse=True)
-        spans = X.attrs.get("discrete_spans", ())
-        data = TrainingSet(
-            _matrix(X), codes, np.ones(len(codes)), len(classes), spans, seed=self.random_state
-        )
+    def fit_resample(self, X: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, Array]:
+        classes, data = _training_set(X, y, self.random_state)
         data = resample(self.resampler, self.ratio or 1.0, self.settings, data)
-        return data.X, classes[data.y]
+        frame = pd.DataFrame(data.X)
+        frame.attrs = X.attrs
+        return frame, classes[data.y]
 
 
 @dataclass(eq=False, repr=False)
@@ -82,11 +90,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     random_state: int = 0
 
     def fit(self, X: Any, y: Any) -> Classifier:
-        self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
+        self.classes_, rows = _training_set(X, y, self.random_state)
         settings = dict(self.settings)
         stage = settings.pop(self.learner.staged, self.learner.stages[-1]) if self.learner.staged else None
-        recipe = Recipe(self.learner, settings, class_weight=self.class_weight, stage=stage)
-        rows = TrainingSet(_matrix(X), codes, np.ones(len(codes)), len(self.classes_))
+        recipe = Recipe(self.learner, settings, class_weight=self.class_weight, stage=stage, derived=True)
         self.predictor_ = next(train(recipe, rows, self.random_state).predictors)
         return self
 

@@ -237,10 +237,12 @@ def store_models(folder):
     (folder / "format.json").write_text(json.dumps(names))
 
 
-def with_choices(model, derived=(), history=None, timestamps=None):
+def with_choices(model, derived=(), history=None, timestamps=None, whiten=False):
     """Two members, of which one reads no derived column. So few rows would not make a search choose these."""
     X, y = odd_rows()
     recipes = [Recipe(LEARNERS["linear"], stage=1.5, derived=True), Recipe(LEARNERS["lightgbm"], stage=25)]
+    if whiten:
+        recipes[0] = Recipe(LEARNERS["kernel"], {"centres": 20, "whiten": True}, stage=7.0)
     model._fit(
         X, y, None, None, timestamps, None, Shipped(recipes, [0.6, 0.4], derived, history, [], list(X))
     )
@@ -272,12 +274,17 @@ def monotone_model():
     return fit_quietly(model, X, y, np.arange(120) % 3 + 0.5, np.arange(120) // 2).with_threshold(0.3)
 
 
+def whitened_model():
+    return with_choices(quick(), whiten=True)
+
+
 #: What format 2 added.
 PARTS = {
     "derived": derived_model,
     "families": families_model,
     "history": history_model,
     "monotone": monotone_model,
+    "whitened": whitened_model,
 }
 
 
