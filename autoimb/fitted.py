@@ -30,7 +30,7 @@ from autoimb.model.model import Model
 from autoimb.model.steps import Blending, Calibration, Decision, Encoding
 from autoimb.model.versions import current_versions
 from autoimb.utils.arrays import Array
-from autoimb.utils.atomic import StrPath, atomic_write
+from autoimb.utils.atomic import StrPath, atomic_write, check_output
 from autoimb.validation.estimate import Estimate
 
 if TYPE_CHECKING:
@@ -472,12 +472,13 @@ class FittedPipeline(Pipeline):  # type: ignore[misc]
         Path
             The file.
         """
-        from autoimb.display.held_out import write_held_out_report
+        from autoimb.display.held_out import HeldOut
 
         if X is None or y is None:
             raise InputError("A report on held-out rows needs both X and y. Pass the rows and their labels.")
         rows = self.model.with_history(X, history, y)
-        return write_held_out_report(self.model, path, rows, y, sample_weight, groups, by)
+        output = check_output(path)
+        return HeldOut.of(self.model, rows, y, sample_weight, groups, by).write_report(output)
 
     def _repr_html_(self) -> str:
         return summarise_in_html(self.model)

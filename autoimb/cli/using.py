@@ -84,11 +84,14 @@ def evaluate(
     report = report and check_output(report, [path, data, history or data])
     model = open_model(path, trusted, date_format)
     rows, y = labelled_for(model, data, dialect, target, weight, history)
-    print_result(evaluation.evaluate(model, rows, y, weight, groups, model.metric, by), as_json)
     if report:
-        from autoimb.display.held_out import write_held_out_report
+        from autoimb.display.held_out import HeldOut
 
-        write_held_out_report(model, report, rows, y, weight, groups, by)
+        found = HeldOut.of(model, rows, y, weight, groups, by)
+        print_result(found.evaluation, as_json)
+        found.write_report(report)
+    else:
+        print_result(evaluation.evaluate(model, rows, y, weight, groups, model.metric, by), as_json)
 
 
 @command()

@@ -12,7 +12,6 @@ from autoimb.display.curves import ClassView
 from autoimb.display.importance import column_importance
 from autoimb.display.page import write_page
 from autoimb.model.model import Model
-from autoimb.utils.atomic import StrPath, check_output
 from autoimb.validation.estimate import Estimate
 
 
@@ -60,10 +59,6 @@ class HeldOut:
             f"is {'better' if (higher is found) == metric.greater_is_better else 'worse'} than the estimate"
         )
 
-
-def write_held_out_report(
-    model: Model, path: StrPath, X: Any, y: Any, weight: Any, groups: Any, by: Any
-) -> Path:
-    output, found = check_output(path), HeldOut.of(model, X, y, weight, groups, by)
-    segments = None if by is None else segments_in_words(found.evaluation.segments)
-    return write_page(output, __package__, "held_out.html", model, found=found, segments=segments)
+    def write_report(self, output: Path) -> Path:
+        segments = None if self.evaluation.segments is None else segments_in_words(self.evaluation.segments)
+        return write_page(output, __package__, "held_out.html", self.model, found=self, segments=segments)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
+from autoimb.features.derived import Family
 from autoimb.utils.arrays import Array, Matrix
 
 #: Clusters are cut at each of these mean correlations, so that tight families lie inside loose ones.
@@ -25,7 +26,7 @@ def family_limit(n_rows: int, seconds: float) -> int:
     return min(MAX_FAMILIES, int(FAMILY_ROWS_PER_SECOND * seconds / n_rows))
 
 
-def find_families(matrix: Matrix, numbers: Array, limit: int) -> list[tuple[int, ...]]:
+def find_families(matrix: Matrix, numbers: Array, limit: int) -> list[Family]:
     """The largest clusters of some of the matrix's columns, by average linkage on its first rows."""
     if len(numbers) < MIN_MEMBERS or not limit:
         return []
@@ -33,5 +34,5 @@ def find_families(matrix: Matrix, numbers: Array, limit: int) -> list[tuple[int,
     tree = linkage(squareform(1 - correlation, checks=False), "average")
     cuts = [fcluster(tree, 1 - least, "distance") for least in CORRELATIONS]
     clusters = dict.fromkeys(tuple(numbers[cut == each].tolist()) for cut in cuts for each in np.unique(cut))
-    families = [cluster for cluster in clusters if len(cluster) >= MIN_MEMBERS]
+    families: list[Family] = [cluster for cluster in clusters if len(cluster) >= MIN_MEMBERS]
     return sorted(families, key=len, reverse=True)[:limit]

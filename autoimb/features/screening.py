@@ -14,7 +14,7 @@ import numpy as np
 
 from autoimb.data.values import Values
 from autoimb.features.crosses import Cross
-from autoimb.features.derived import Derivation, DerivedEncoder
+from autoimb.features.derived import Derivation, DerivedEncoder, Family
 from autoimb.features.derived_kernels import Aggregates
 from autoimb.features.encoder import Encoder
 from autoimb.features.families import find_families
@@ -70,13 +70,17 @@ class Screen:
         """`seconds` sets the amount of work, which is counted and not timed."""
         if len(self._graded) + len(self.values.codes) < 2:
             return Derivation()
+        kept: list[Candidate] = []
+        families: list[Family] = []
         with np.errstate(all="ignore"):
-            found = [self._derive(sample, max_families) for sample in self._samples(seconds)]
-        return Derivation(
-            list(dict.fromkeys(pair for each in found for pair in each.pairs)),
-            list(dict.fromkeys(cross for each in found for cross in each.crosses)),
-            list(dict.fromkeys(family for each in found for family in each.families)),
-        )
+            for sample in self._samples(seconds):
+                matrix = self.matrix[sample.rows]
+                logits, usage = sample.quick_model(matrix)
+                kept += self._candidates_that_help(sample, matrix, logits, usage)
+                # They are found without labels, so those that help one class serve all.
+                families = families or self._families_that_help(sample, matrix, logits, usage, max_families)
+        pairs = [each for each in dict.fromkeys(kept) if isinstance(each, Pair)]
+        return Derivation(pairs, [each for each in dict.fromkeys(kept) if isinstance(each, tuple)], families)
 
     @property
     def _graded(self) -> Array:
@@ -122,16 +126,18 @@ class Screen:
         )
         return (sample for sample in samples if sample.can_learn)
 
-    def _derive(self, sample: Sample, max_families: int) -> Derivation:
-        rows, seconds = sample.rows, sample.seconds
-        matrix = self.matrix[rows]
-        logits, usage = sample.quick_model(matrix)
+    def _most_used(self, usage: Array, n_numbers: int) -> Array:
+        """The positions of those numbers, in order."""
+        return np.sort(self._graded[np.argsort(-usage[self._graded], kind="stable")][:n_numbers])
 
+    def _candidates_that_help(
+        self, sample: Sample, matrix: Matrix, logits: Array, usage: Array
+    ) -> list[Candidate]:
+        rows, seconds = sample.rows, sample.seconds
         n_numbers = min(
             MAX_NUMBERS, 1 + isqrt(int(seconds / (len(OPERATORS) * CANDIDATE_SECONDS * len(rows))))
         )
-        most_used = self._graded[np.argsort(-usage[self._graded], kind="stable")]
-        numbers = np.sort(most_used[:n_numbers])
+        numbers = self._most_used(usage, n_numbers)
         by_usage = np.argsort([-usage[span].sum() for span in self.encoder.category_spans], kind="stable")
         categories = by_usage[: min(MAX_CATEGORIES, n_numbers // 4)].tolist()
         averaged = numbers[np.argsort(-usage[numbers], kind="stable")[: min(MAX_AVERAGED, n_numbers // 4)]]
@@ -150,18 +156,19 @@ class Screen:
 
         sizes = self.encoder.schema.level_counts
         sparse = sorted([at for at in categories if sizes[at] >= MANY_LEVELS][:MAX_SPARSE_CATEGORIES])
-        if together := list(combinations(sparse, 2)):
-            extended = np.hstack([matrix, *(crossed[each] for each in together)])
-            if sample.is_clear_gain(logits, sample.quick_model(extended)[0]):
-                kept += together
+        together = list(combinations(sparse, 2))
+        if together and _help_together([crossed[each] for each in together], sample, matrix, logits):
+            kept += together
+        return kept
 
-        # The aggregates of several families add up, so they too are tried all at once.
-        if families := find_families(matrix, np.sort(most_used[:MAX_NUMBERS]), max_families):
-            extended = np.hstack([matrix, Aggregates(families).transform(matrix)])
-            if not sample.is_clear_gain(logits, sample.quick_model(extended)[0]):
-                families = []
-        pairs = [each for each in kept if isinstance(each, Pair)]
-        return Derivation(pairs, [each for each in kept if isinstance(each, tuple)], families)
+    def _families_that_help(
+        self, sample: Sample, matrix: Matrix, logits: Array, usage: Array, limit: int
+    ) -> list[Family]:
+        """The aggregates of several families add up, so they are tried all at once."""
+        families = find_families(matrix, self._most_used(usage, MAX_NUMBERS), limit)
+        if families and _help_together([Aggregates(families).transform(matrix)], sample, matrix, logits):
+            return families
+        return []
 
     def _pairs(self, numbers: Array, rows: Array) -> Iterator[tuple[Sequence[Candidate], Array]]:
         columns = np.ascontiguousarray(self.values.numbers[np.ix_(rows, numbers)].T)
@@ -185,6 +192,11 @@ class Screen:
             )
             for name in "/-":
                 yield [Pair(at, name, at, by) for by in categories], OPERATORS[name](column[rows], means)
+
+
+def _help_together(parts: Sequence[Matrix], sample: Sample, matrix: Matrix, logits: Array) -> bool:
+    """Whether these further features clearly improve the quick model that gave the log-odds."""
+    return sample.is_clear_gain(logits, sample.quick_model(np.hstack([matrix, *parts]))[0])
 
 
 def _select[Item](

@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-#: Each thread holds a batch in memory, so there are few however large the machine.
+#: Each thread holds a batch in memory, so there are few however large the machine. `count_threads` would
+#: import joblib, which is slow beside a small `autoimb predict`.
 _THREADS = min(os.process_cpu_count() or 1, 4)
 
 

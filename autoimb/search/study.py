@@ -158,9 +158,13 @@ class Search:
             best_loss=min((trial.loss for trial in self.store.trials), default=np.inf),
             allowance=TRIAL_SECONDS + TRIAL_SHARE * (self.budget.seconds or np.inf),
             must_finish=not will_have_result,
-            may_be_second=sum(trial.is_complete for trial in self.store.trials) < 2,
+            may_be_second=self._lacks_second_result(),
         )
         self.running[self.workers.submit(job)] = asked, job
+
+    def _lacks_second_result(self) -> bool:
+        """The first is the quickest learner's and may be poor. So a second comes before the checks."""
+        return sum(trial.is_complete for trial in self.store.trials) < 2
 
     def _is_overdue(self) -> bool:
         """A trial that cannot stop itself is left behind, once it has had a moment to."""
@@ -234,8 +238,7 @@ class Search:
         if brier < (1 - MIN_GAIN - NOISE / targets.n_minority) * self.best_brier:
             self.best_brier, self.n_without_gain = brier, 0
         may_ship = self.blend, Blend.of_one(self.best_trial)
-        # The first result is the quickest learner's and may be poor, so a second comes before the checks.
-        with_checks = len(complete) > 1
+        with_checks = not self._lacks_second_result()
         self.budget.for_refit = max(refit_seconds(blend, self.problem, with_checks) for blend in may_ship)
         score_seconds = float(np.median([trial.score_seconds for trial in complete]))
         self.budget.for_closing = CLOSING_SECONDS + CLOSING_SCORES * score_seconds

@@ -125,7 +125,7 @@ def _derivation(table: Table, screen: Screen) -> Derivation:
         return Derivation.of_names(table.pinned_derived, table.schema)
     if not table.derives:
         return Derivation()
-    # By the whole table's rows, so that no fold may have more families than the model that ships.
+    # By the whole table's rows, so that the folds have the same limit as the model that ships.
     return screen.run(table.screening_seconds, family_limit(len(table.y), table.screening_seconds))
 
 
@@ -140,7 +140,7 @@ def encode_rows(table: Table, rows: Array) -> tuple[Encoder, TrainingSet]:
         len(table.labels),
         encoder.discrete_spans,
         fraction=len(rows) / len(table.y),
-        n_derived=encoder.n_features - encoder.n_given,
+        n_derived=encoder.n_derived,
         monotone=table.directions,
         names=[feature.name for feature in encoder.features()],
         user_order=encoder.user_order(),
