@@ -25,6 +25,7 @@ from autoimb.features.encoder import Encoder
 from autoimb.features.numbers import NumberEncoder
 from autoimb.features.terms import TermEncoder
 from autoimb.metrics.cost import LeastCost
+from autoimb.metrics.counted import Rate
 from autoimb.metrics.predictions import Predictions
 from autoimb.metrics.rules import DecisionWeights, Rule, Threshold
 from autoimb.metrics.scorer import Scorer
@@ -37,10 +38,10 @@ from autoimb.scoring.network import Network, RBFBasis, SplineBasis
 from autoimb.scoring.predictors import Average, Predictor, Projected, Regrouped, SklearnPredictor
 from autoimb.scoring.trees import Nodes, Trees
 from autoimb.utils.threads import one_openmp_thread
-from autoimb.validation.estimate import Estimate
+from autoimb.validation.estimate import Estimate, estimates
 from autoimb.validation.leakage import SplitLeakage
 from autoimb.validation.oof_summary import OutOfFoldSummary
-from autoimb.validation.operating_point import OperatingPoint, expected_rates
+from autoimb.validation.operating_point import EXPECTED_RATES, OperatingPoint
 
 PIPELINE = "autoimb.pipeline.fitted.FittedPipeline"
 #: Its files record these as requirements, but a model needs them for this migration alone.
@@ -138,7 +139,8 @@ def migrate(state: dict[str, Any]) -> Model:
     expected = {}
     if summary.has_costs_of(metric):
         both = (summary.with_costs_of(metric, each) for each in (summary.oof, summary.nested_oof))
-        expected = expected_rates(metric, rule, *both)
+        found = estimates([Rate(name) for name in EXPECTED_RATES], metric, rule, *both)
+        expected = dict(zip(EXPECTED_RATES, found, strict=True))
     operating_point = OperatingPoint(
         metric,
         rule,

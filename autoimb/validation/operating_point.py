@@ -35,8 +35,8 @@ def find_operating_point(
     rule, tuned_for = given or metric.choose_rule(oof), None if given else metric
     decisions = rule.apply(oof)
     counts = Counts.of(oof, decisions, oof.weight[None])
-    (own,) = estimates([metric], tuned_for, rule, oof, nested_oof)
-    rates = expected_rates(tuned_for, rule, oof, nested_oof)
+    own, *of_rates = estimates([metric, *map(Rate, EXPECTED_RATES)], tuned_for, rule, oof, nested_oof)
+    rates = dict(zip(EXPECTED_RATES, of_rates, strict=True))
     if metric.objective in rates:
         rates[metric.objective] = own
     return OperatingPoint(
@@ -48,10 +48,3 @@ def find_operating_point(
         {name: float(counts.rate(name)[0]) for name in RATES},
         rates,
     )
-
-
-def expected_rates(
-    metric: Metric | None, rule: Rule, oof: Predictions, nested_oof: Predictions
-) -> dict[str, Estimate]:
-    found = estimates([Rate(name) for name in EXPECTED_RATES], metric, rule, oof, nested_oof)
-    return dict(zip(EXPECTED_RATES, found, strict=True))
