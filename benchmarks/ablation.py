@@ -38,6 +38,10 @@ def random_search():
     return patch.object(LearnerwiseTPE, "sample_independent", RandomSampler(0).sample_independent)
 
 
+def no_whitening():
+    return patch("autoimb.learners.whitening.MAX_NUMBERS", 0)
+
+
 #: Each variant's change to the search, and its options.
 VARIANTS = {
     "portfolio alone": (portfolio_alone, {}),
@@ -45,6 +49,7 @@ VARIANTS = {
     "plus TPE (the default)": (nullcontext, {}),
     "no resamplers or weights": (nullcontext, {"resamplers": ["none"], "class_weight": "none"}),
     "no derived columns": (nullcontext, {"derive": False}),
+    "no whitening": (no_whitening, {}),
 }
 STEERED = ["recall@fpr=0.01", "cost:fp=1,fn=loss"]
 

@@ -23,43 +23,45 @@ MAX_NUMBERS = 48
 #: A direction of less variance than this is damped, not stretched. So a number that copied another in
 #: training does no harm when it is missing later.
 DAMPED_VARIANCE = 5e-4
-#: A whitened number that is more correlated than this with the number itself is nothing new to a tree.
-MAX_CORRELATION = 0.95
+#: A number takes part only if the others explain this share of its variance. One that stands alone would
+#: gain nothing, and have its commonest value blurred by chance correlations.
+MIN_R_SQUARED = 0.15
 
 
-def _numbers(data: TrainingSet) -> Array:
-    """The most relevant features that vary, without flags, categories, derived and constrained columns."""
+def _correlated_numbers(data: TrainingSet) -> Array:
+    """Positions in the matrix. Flags, categories, constants, and derived and constrained columns stay out."""
     is_number = np.ptp(data.X, axis=0) > 0
     derived = slice(data.X.shape[1] - data.n_derived, None)
     for span in (*data.discrete_spans, derived):
         is_number[span] = False
     is_number[list(data.monotone)] = False
     best_first = np.argsort(-relevance(data), kind="stable")
-    return np.sort(best_first[is_number[best_first]][:MAX_NUMBERS])
+    numbers = np.sort(best_first[is_number[best_first]][:MAX_NUMBERS])
+    if len(numbers) < 2:
+        return numbers[:0]
+    correlation = np.corrcoef(data.X[:, numbers].T) + DAMPED_VARIANCE * np.eye(len(numbers))
+    r_squared = 1 - 1 / np.linalg.inv(correlation).diagonal()
+    return np.asarray(numbers[r_squared > MIN_R_SQUARED])
 
 
-def _zca(X: Array) -> tuple[Array, Array]:
+def _zca(X: Array) -> Array:
     """Weights that give uncorrelated columns of unit variance, each as near to its own as can be.
 
-    Also how near, as their correlation (Kessy, Lewin and Strimmer 2018).
+    This is ZCA whitening (Kessy, Lewin and Strimmer 2018).
     """
-    covariance = np.cov(X.T)
-    variances, axes = np.linalg.eigh(covariance)
+    variances, axes = np.linalg.eigh(np.cov(X.T))
     variances = variances.clip(0)
     weights = axes * (np.sqrt(variances) / (variances + DAMPED_VARIANCE)) @ axes.T
-    weights /= np.maximum((X @ weights).std(axis=0), DAMPED_VARIANCE)
-    return weights, (covariance @ weights).diagonal() / np.sqrt(covariance.diagonal())
+    return np.asarray(weights / np.maximum((X @ weights).std(axis=0), DAMPED_VARIANCE))
 
 
 def whitening_projections(data: TrainingSet) -> Array:
-    """For trees, which keep the numbers too: weights of shape (features, whitened numbers that are new)."""
-    numbers = _numbers(data)
-    if len(numbers) < 2:
+    """For trees, which keep the numbers too: weights of shape (features, whitened numbers)."""
+    if len(numbers := _correlated_numbers(data)) < 2:
         return np.zeros((data.X.shape[1], 0))
-    weights, correlations = _zca(data.X[:, numbers])
     projections = np.zeros((data.X.shape[1], len(numbers)))
-    projections[numbers] = weights
-    return projections[:, correlations < MAX_CORRELATION]
+    projections[numbers] = _zca(data.X[:, numbers])
+    return projections
 
 
 def whitening(fit: Fit) -> Fit:
@@ -70,10 +72,10 @@ def whitening(fit: Fit) -> Fit:
 def _fit_whitened(
     fit: Fit, data: TrainingSet, stages: Sequence[Any], whiten: bool = False, **settings: Any
 ) -> Iterator[Predictor]:
-    if not whiten or len(numbers := _numbers(data)) < 2:
+    if not whiten or len(numbers := _correlated_numbers(data)) < 2:
         return fit(data, stages, **settings)
     X = data.X.copy()
-    weights, _ = _zca(X[:, numbers])
+    weights = _zca(X[:, numbers])
     X[:, numbers] = whitened = X[:, numbers] @ weights
     low, high = whitened.min(axis=0), whitened.max(axis=0)
     models = fit(replace(data, X=X), stages, **settings)

@@ -17,7 +17,7 @@ from autoimb.onnx import to_inputs, to_onnx
 from autoimb.onnx.check import open_session
 from autoimb.search.recipe import Recipe
 from autoimb.search.unfitted import unfitted_pipeline
-from tests.conftest import fit_quietly, mixed_table, quick
+from tests.conftest import fit_quietly, quick
 
 
 def gauges(n_rows, seed):
@@ -95,9 +95,11 @@ def test_they_give_the_same_answers_alone_from_a_file_and_in_onnx(monkeypatch, t
 
 
 def test_the_unfitted_pipeline_whitens_no_category():
-    X, y = mixed_table(400)
+    data = gauges(400, 0)
+    X, y = pd.DataFrame(data.X).add_prefix("gauge"), data.y
+    X["band"] = pd.cut(X["gauge1"], 3, labels=["low", "middle", "high"])
     encoder = fit_quietly(quick(n_trials=1), X, y).pipeline_.model.encoder
     recipe = Recipe(LEARNERS["kernel"], {"whiten": True}, stage=1.5)
     whitened = unfitted_pipeline(recipe, encoder, 0).fit(X, y)["model"].predictor_.features
     assert encoder.categories
-    assert whitened.max() < encoder.numbers.n_features
+    assert whitened.tolist() == list(range(8))
