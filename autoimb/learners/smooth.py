@@ -262,9 +262,9 @@ LEARNERS = [
         stages=(0.3, 1.5, 7.0, 30.0, 150.0),
         seconds=lambda shape: 0.01 + 1e-8 * shape.rows * (shape.columns + 200) * shape.outputs,
         presets=[
-            Preset(rank=20, prior=0.05, settings=_KERNEL),
-            Preset(rank=70, prior=0.15, settings=dict(_REFINED_KERNEL, whiten=True)),
-            Preset(rank=115, settings=_REFINED_KERNEL),
+            Preset(rank=20, prior=0.15, settings=dict(_KERNEL, refinements=1, whiten=True)),
+            Preset(rank=70, prior=0.05, settings=_REFINED_KERNEL),
+            Preset(rank=115, prior=0.05, settings=dict(_REFINED_KERNEL, whiten=True)),
             Preset(rank=140, settings=dict(_KERNEL, centres=300, gamma=3.0)),
         ],
     ),

@@ -79,10 +79,8 @@ class SearchSpace:
         return distributions
 
     def completed(self, params: Params) -> Params:
-        """A trial's parameters, with neutral values for those that it had no use for or that are newer."""
-        learner = self.learners[params["learner"]]
-        settings = {f"{learner.name}.{name}": value for name, value in learner.first_preset.settings.items()}
-        return {"resampler": "none", "ratio": self.own_ratio, "derived": True, **settings, **params}
+        """A trial's parameters, with neutral values for those that it had no use for."""
+        return {"resampler": "none", "ratio": self.own_ratio, "derived": True, **params}
 
     def recipe(self, trial: BaseTrial) -> Recipe:
         learner = self.learners[str(trial.suggest_categorical("learner", list(self.learners)))]

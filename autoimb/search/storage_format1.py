@@ -15,11 +15,13 @@ from optuna.trial import FixedTrial, FrozenTrial, TrialState, create_trial
 from autoimb.search.identity import search_identity
 from autoimb.search.portfolio import Entry
 from autoimb.search.problem import Problem
-from autoimb.search.space import SearchSpace
+from autoimb.search.space import Params, SearchSpace
 from autoimb.search.storage import Storage
 
 #: Format 1 subsampled no table of up to this many rows. Above it, its limit was not today's.
 _WHOLE_ROWS = 6_000
+#: The built-in learners' settings that format 1 lacked, with the values that leave its recipes as they were.
+_LATER_SETTINGS = {"ranks": False, "refinements": 0, "whiten": False}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def migrate(storage: Storage | None, problem: Problem, space: SearchSpace) -> Mi
     finished = [trial for trial in trials if "result" in trial.user_attrs]
     best_first = sorted(finished, key=lambda trial: trial.user_attrs["result"].get("loss", np.inf))
     entries = [
-        Entry(space.completed(trial.params), trial.user_attrs["result"]["trust"])
+        Entry(_params(trial, space), trial.user_attrs["result"]["trust"])
         for trial in best_first
         if trial.params["learner"] in space.learners
     ]
@@ -56,6 +58,14 @@ def migrate(storage: Storage | None, problem: Problem, space: SearchSpace) -> Mi
         [each for each in entries if each.resampler in space.resamplers],
         [note],
     )
+
+
+def _params(trial: FrozenTrial, space: SearchSpace) -> Params:
+    learner = space.learners[trial.params["learner"]]
+    later = {
+        f"{learner.name}.{name}": value for name, value in _LATER_SETTINGS.items() if name in learner.space
+    }
+    return space.completed(later | trial.params)
 
 
 def _may_have_other_folds(problem: Problem) -> bool:
@@ -72,7 +82,7 @@ def _as_history(trial: FrozenTrial, space: SearchSpace) -> FrozenTrial:
     record = {"format_1": {"params": trial.params, **trial.user_attrs["result"]}}
     create = partial(create_trial, state=state, value=trial.value, user_attrs=record)
     with suppress(ValueError, KeyError):
-        fixed = FixedTrial(space.completed(trial.params))
+        fixed = FixedTrial(_params(trial, space))
         space.recipe(fixed)
         return create(params=fixed.params, distributions=fixed.distributions)
     return create()

@@ -77,8 +77,7 @@ def test_a_row_that_breaks_a_correlation_stays_within_the_range_of_training():
     np.testing.assert_array_equal(model.predict(100 * off), model.predict(1000 * off))
 
 
-def test_they_give_the_same_answers_alone_from_a_file_and_in_onnx(monkeypatch, tmp_path):
-    monkeypatch.setitem(LEARNERS["kernel"].first_preset.settings, "whiten", True)
+def test_they_give_the_same_answers_alone_from_a_file_and_in_onnx(tmp_path):
     data = gauges(800, 0)
     X = pd.DataFrame(data.X).add_prefix("gauge").assign(is_new=np.arange(800) % 3 == 0)
     fitted = fit_quietly(quick(n_trials=1, learners=["kernel"]), X, data.y)

@@ -170,6 +170,8 @@ def test_a_search_of_format_1_keeps_its_trials_and_has_its_recipes_run_again(nam
         assert (kept.value, kept.params | old.params) == (old.value, kept.params)
     board = model.leaderboard_.sort_values("trial")
     assert board["learner"].tolist()[:3] == [trial.params["learner"] for trial in best_first]
+    kernel = board.query("learner == 'kernel'")["settings"].iloc[0]
+    assert (kernel["refinements"], kernel["whiten"]) == (0, False)
     assert "kept as 'search.log.old'" in model.summary()
     assert path.with_suffix(".log.old").read_bytes() == (STORED / name / "search.log").read_bytes()
     again = resume(path, n_trials=5).leaderboard_.sort_values("trial")
