@@ -14,7 +14,7 @@ import numpy as np
 from autoimb.features.training_set import TrainingSet
 from autoimb.learners.base import Fit
 from autoimb.learners.relevance import class_means, relevance
-from autoimb.learners.whitening import WHITEN, whitening_projections
+from autoimb.learners.whitening import WHITEN, whitening_weights
 from autoimb.scoring.predictors import Predictor, Projected
 from autoimb.utils.arrays import Array, Matrix, random_rows
 
@@ -70,7 +70,7 @@ def _fit_projected(
 ) -> Iterator[Predictor]:
     weights = _directions(data, projections) if projections else np.zeros((data.X.shape[1], 0))
     if whiten:
-        weights = np.hstack([weights, whitening_projections(data)])
+        weights = np.hstack([weights, whitening_weights(data)[1]])
     if not weights.size:
         return fit(data, stages, **settings)
     models = fit(replace(data, X=with_projections(data.X, weights)), stages, **settings)

@@ -40,8 +40,8 @@ def _correlated_numbers(data: TrainingSet) -> Array:
     if len(numbers) < 2:
         return numbers[:0]
     correlation = np.corrcoef(data.X[:, numbers].T) + DAMPED_VARIANCE * np.eye(len(numbers))
-    r_squared = 1 - 1 / np.linalg.inv(correlation).diagonal()
-    return np.asarray(numbers[r_squared > MIN_R_SQUARED])
+    is_explained = 1 - 1 / np.linalg.inv(correlation).diagonal() > MIN_R_SQUARED
+    return numbers[is_explained] if is_explained.sum() > 1 else numbers[:0]
 
 
 def _zca(X: Array) -> Array:
@@ -55,13 +55,13 @@ def _zca(X: Array) -> Array:
     return np.asarray(weights / np.maximum((X @ weights).std(axis=0), DAMPED_VARIANCE))
 
 
-def whitening_projections(data: TrainingSet) -> Array:
-    """For trees, which keep the numbers too: weights of shape (features, whitened numbers)."""
-    if len(numbers := _correlated_numbers(data)) < 2:
-        return np.zeros((data.X.shape[1], 0))
-    projections = np.zeros((data.X.shape[1], len(numbers)))
-    projections[numbers] = _zca(data.X[:, numbers])
-    return projections
+def whitening_weights(data: TrainingSet) -> tuple[Array, Array]:
+    """The numbers to whiten, and weights of shape (features, those numbers) that do it. There may be none."""
+    numbers = _correlated_numbers(data)
+    weights = np.zeros((data.X.shape[1], len(numbers)))
+    if len(numbers):
+        weights[numbers] = _zca(data.X[:, numbers])
+    return numbers, weights
 
 
 def whitening(fit: Fit) -> Fit:
@@ -72,11 +72,13 @@ def whitening(fit: Fit) -> Fit:
 def _fit_whitened(
     fit: Fit, data: TrainingSet, stages: Sequence[Any], whiten: bool = False, **settings: Any
 ) -> Iterator[Predictor]:
-    if not whiten or len(numbers := _correlated_numbers(data)) < 2:
+    if not whiten:
+        return fit(data, stages, **settings)
+    numbers, weights = whitening_weights(data)
+    if not len(numbers):
         return fit(data, stages, **settings)
     X = data.X.copy()
-    weights = _zca(X[:, numbers])
-    X[:, numbers] = whitened = X[:, numbers] @ weights
-    low, high = whitened.min(axis=0), whitened.max(axis=0)
+    X[:, numbers] = X[:, numbers] @ weights[numbers]
+    low, high = X.min(axis=0)[numbers], X.max(axis=0)[numbers]
     models = fit(replace(data, X=X), stages, **settings)
-    return (Whitened(X.shape[1], numbers, weights, low, high, model) for model in models)
+    return (Whitened(numbers, weights, low, high, model) for model in models)

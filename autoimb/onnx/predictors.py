@@ -79,9 +79,9 @@ def lines(graph: Graph, X: str, columns: Array, knots: Sequence[tuple[Array, Arr
 
 
 def _whitened(graph: Graph, X: str, model: Whitened) -> str:
-    mixed = graph.add("MatMul", graph.take(X, model.features), model.weights)
+    mixed = graph.add("MatMul", X, model.weights)
     mixed = graph.rounded(graph.add("Min", graph.add("Max", mixed, model.low), model.high))
-    return graph.put(X, model.n_features, model.features, mixed)
+    return graph.put(X, len(model.weights), model.features, mixed)
 
 
 def _rbf(graph: Graph, X: str, basis: RBFBasis) -> str:

@@ -1,4 +1,4 @@
-"""The two arithmetic steps that encoders and networks are made of, with their arrays ready for a kernel."""
+"""The arithmetic steps that encoders and networks are made of, with their arrays ready for a kernel."""
 
 from typing import Any
 
@@ -36,3 +36,23 @@ class Affine:
             out = empty_block(len(self.bias), block.shape[1])
         kernels.affine(block, self.weights, self.bias, out)
         return out
+
+
+class Projection:
+    """Linear combinations of a float32 block's features, summed in float64. It skips the zeros of `weights`.
+
+    `weights` has the shape (features, projections).
+    """
+
+    def __init__(self, weights: Array) -> None:
+        # Compressed sparse columns, made here since importing `scipy.sparse` would slow `autoimb predict`.
+        projections, features = np.nonzero(weights.T)
+        self.bounds = kernel_array(np.searchsorted(projections, np.arange(weights.shape[1] + 1)), np.uint32)
+        self.features = kernel_array(features, np.uint32)
+        self.weights = kernel_array(weights[features, projections], np.float64)
+        self.n_features = len(weights)
+
+    def __call__(self, block: Block, out: Block) -> None:
+        if len(block) != self.n_features:
+            raise ValueError("the projections do not fit the features")
+        kernels.project(block, self.bounds, self.features, self.weights, np.empty(block.shape[1]), out)

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autoimb.scoring import kernels
-from autoimb.scoring.blocks import Block, map_blocks, rows_per_block, to_block
-from autoimb.scoring.layers import Affine
+from autoimb.scoring.blocks import Block, empty_block, map_blocks, rows_per_block, to_block
+from autoimb.scoring.layers import Affine, Projection
 from autoimb.utils.arrays import Array, Matrix, Proba, softmax
 from autoimb.utils.threads import one_openmp_thread
 
@@ -131,20 +130,13 @@ class Projected(Wrapper):
     predictor: Predictor
 
     def scores(self, block: Block) -> Array:
-        n_features, n_projections = self.weights.shape
-        if len(block) != n_features:
-            raise ValueError("the projections do not fit the features")
-        extended = to_block(block, np.float32, spare=n_projections)
-        kernels.project(block, *self._sparse_weights, np.empty(block.shape[1]), extended[n_features:])
+        extended = to_block(block, np.float32, spare=self.weights.shape[1])
+        self._project(block, extended[len(block) :])
         return self.predictor.scores(extended)
 
     @cached_property
-    def _sparse_weights(self) -> tuple[Array, Array, Array]:
-        """Most projections combine a few features: those of projection j are bounds[j] : bounds[j + 1]."""
-        projections, features = np.nonzero(self.weights.T)
-        bounds = np.searchsorted(projections, np.arange(self.weights.shape[1] + 1))
-        weights = self.weights[features, projections]
-        return bounds.astype(np.uint32), features.astype(np.uint32), weights.astype(np.float64)
+    def _project(self) -> Projection:
+        return Projection(self.weights)
 
     @property
     def width(self) -> int:
@@ -158,11 +150,10 @@ class Projected(Wrapper):
 
 @dataclass(frozen=True)
 class Whitened(Wrapper):
-    """A predictor that gets `clip(X[:, features] @ weights, low, high)` in place of those features."""
+    """A predictor that gets `clip(X @ weights, low, high)` in place of some features."""
 
-    n_features: int
-    #: The positions of those that are whitened.
     features: Array
+    #: Shape (all features, those that are replaced).
     weights: Array
     #: The range in training. A row that breaks a close correlation would otherwise lie far outside it.
     low: Array
@@ -170,7 +161,8 @@ class Whitened(Wrapper):
     predictor: Predictor
 
     def scores(self, block: Block) -> Array:
-        mixed = self._mix(to_block(block.take(self.features, axis=0)))
+        mixed = empty_block(len(self.features), block.shape[1], np.float32)
+        self._project(block, mixed)
         np.maximum(mixed, self.low[:, None], out=mixed)
         np.minimum(mixed, self.high[:, None], out=mixed)
         whitened = to_block(block, np.float32)
@@ -178,8 +170,8 @@ class Whitened(Wrapper):
         return self.predictor.scores(whitened)
 
     @cached_property
-    def _mix(self) -> Affine:
-        return Affine(self.weights)
+    def _project(self) -> Projection:
+        return Projection(self.weights)
 
     @property
     def width(self) -> int:
@@ -188,7 +180,7 @@ class Whitened(Wrapper):
     @property
     def cost(self) -> float:
         copying = _WHITENING_PASSES * COPY_COST * len(self.features)
-        return self.predictor.cost + copying + MULTIPLY_COST * self.weights.size
+        return self.predictor.cost + copying + MULTIPLY_COST * len(self.features) ** 2
 
 
 @dataclass(frozen=True)

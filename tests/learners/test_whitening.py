@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score
 import autoimb
 from autoimb.features.training_set import TrainingSet
 from autoimb.learners import LEARNERS
-from autoimb.learners.whitening import whitening_projections
+from autoimb.learners.whitening import whitening_weights
 from autoimb.onnx import to_inputs, to_onnx
 from autoimb.onnx.check import open_session
 from autoimb.search.recipe import Recipe
@@ -48,19 +48,19 @@ def test_a_learner_sees_a_small_departure_from_a_correlation(name, stage):
 def test_whitened_numbers_are_uncorrelated_and_of_unit_variance(seed, n_columns):
     rng = np.random.default_rng(seed)
     X = (rng.normal(size=(300, 1)) + 0.4 * rng.normal(size=(300, n_columns))).astype(np.float32)
-    whitened = X @ whitening_projections(TrainingSet(X, np.arange(300) % 2, np.ones(300), 2))
+    whitened = X @ whitening_weights(TrainingSet(X, np.arange(300) % 2, np.ones(300), 2))[1]
     np.testing.assert_allclose(np.cov(whitened.T), np.eye(n_columns), atol=0.02)
 
 
-def test_trees_get_no_whitened_copy_of_an_uncorrelated_number():
+def test_uncorrelated_numbers_are_left_as_they_are():
     X = np.random.default_rng(0).normal(size=(1000, 5)).astype(np.float32)
-    assert whitening_projections(TrainingSet(X, np.arange(1000) % 2, np.ones(1000), 2)).shape == (5, 0)
+    assert whitening_weights(TrainingSet(X, np.arange(1000) % 2, np.ones(1000), 2))[1].shape == (5, 0)
 
 
 def test_flags_constants_and_constrained_and_derived_columns_stay_out():
     data = replace(gauges(500, 0), discrete_spans=[slice(1, 3)], monotone={3: 1}, n_derived=1)
     data.X[:, 4] = 2
-    assert np.flatnonzero(whitening_projections(data).any(axis=1)).tolist() == [0, 5, 6]
+    assert np.flatnonzero(whitening_weights(data)[1].any(axis=1)).tolist() == [0, 5, 6]
 
 
 def test_a_copy_that_goes_missing_later_does_no_harm():
