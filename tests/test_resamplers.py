@@ -160,7 +160,7 @@ def test_a_table_of_categories_alone_gets_only_rows_of_real_levels():
     seen, labels = sampler.fit_resample(encoding.fit_transform(X, y), y)
     assert labels.mean() == 0.5
     assert set(np.unique(seen)) == {0, 1}
-    assert (seen.reshape(len(seen), 6, 4).sum(axis=2) == 1).all()
+    assert (seen.to_numpy().reshape(len(seen), 6, 4).sum(axis=2) == 1).all()
 
 
 def test_the_ratio_is_bounded_by_the_rows_it_would_make(monkeypatch):

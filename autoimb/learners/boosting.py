@@ -335,6 +335,8 @@ LEARNERS = [
         stages=ROUNDS,
         seconds=lambda shape: 0.008 * shape.outputs + 6e-8 * shape.cells * shape.outputs,
         presets=[
+            # Where the user names it, the first may ship alone. The next needs several telling columns.
+            Preset(rank=None, settings=dict(_XGBOOST, projections=24, colsample=0.25, subsample=0.7)),
             Preset(rank=30, prior=0.15, settings=dict(_XGBOOST, whiten=True, colsample=0.25, subsample=0.7)),
             Preset(rank=80, rank_if_many_rare=35, settings=_XGBOOST, derived=False, tries_resamplers=True),
             Preset(

@@ -154,7 +154,7 @@ def derived_block(values, pairs=(), crosses=()):
     )
     encoder = DerivedEncoder(pairs, numbers, crosses)
     out = np.empty((encoder.n_features, len(values)), np.float32)
-    encoder.kernels.encode(values, out[:0], out)
+    encoder.kernels.encode(values, out, 0)
     return out
 
 
